@@ -1,0 +1,21 @@
+"""The errors that the library raises on purpose. Each message is one line: fact, then remedy."""
+
+
+class SillnetError(Exception):
+    """Something failed that is not the user's input: exit code 1."""
+
+    exit_code = 1
+
+
+class InputError(SillnetError, ValueError):
+    """A mistake in the arguments, files or set-up: exit code 2."""
+
+    exit_code = 2
+
+
+class BackendUnavailableError(InputError):
+    """This machine cannot run the backend."""
+
+
+class DisagreementError(SillnetError):
+    """An exported graph or engine does not answer as the trained model does."""

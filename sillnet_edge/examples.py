@@ -1,0 +1,83 @@
+"""A class's pictures: read from the user's files, and kept in the model folder."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from sillnet_edge.arrays import Pixels
+from sillnet_edge.drawings import clean_drawing, looks_drawn
+from sillnet_edge.errors import InputError
+from sillnet_edge.manifest import StoredPicture
+from sillnet_edge.model import Change, Model
+from sillnet_edge.pictures import decode_png, encode_png, read_rgba
+
+MAX_STORED_PHOTOS = 64  # of one class
+MAX_STORED_UNKNOWN = 1024
+_PHOTO_SIDE = 192
+_READ_SIDE = 2048  # a symbol may fill a small part of its page
+_CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|photo|frame|p)?[_ -]?\d{4,}[\w .()-]*", re.IGNORECASE)
+
+
+class Example(NamedTuple):
+    pixels: Pixels  # RGBA for a drawing, RGB for a photo
+    enrolled: bool = False
+
+    @property
+    def drawn(self) -> bool:
+        return bool(self.pixels.shape[2] == 4)
+
+
+def photo_example(rgb: Pixels, enrolled: bool = False) -> Example:
+    photo = Image.fromarray(rgb)
+    photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
+    return Example(np.asarray(photo), enrolled)
+
+
+def named_by_camera(path: Path) -> bool:
+    return path.suffix.lower() not in (".png", ".svg") and bool(_CAMERA_NAME.fullmatch(path.stem))
+
+
+def read_example(path: Path, drawn: bool = False, enrolled: bool = False) -> Example:
+    """Unless `drawn` is set, the picture itself shows whether it is a drawing or a photo."""
+    rgba = read_rgba(path, _READ_SIDE)
+    step = max(1, min(rgba.shape[:2]) // 128)
+    if not (drawn or path.suffix.lower() == ".svg" or looks_drawn(rgba[::step, ::step])):
+        return photo_example(rgba[..., :3], enrolled)
+    drawing = clean_drawing(rgba)
+    if drawing is None:
+        raise InputError(f"{path} is blank: replace or remove it")
+    return Example(drawing, enrolled)
+
+
+def read_examples(
+    paths: Sequence[Path], drawn: bool = False, enrolled: bool = False
+) -> list[Example]:
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda path: read_example(path, drawn, enrolled), paths))
+
+
+def load_examples(model: Model, pictures: Sequence[StoredPicture]) -> list[Example]:
+    return [Example(decode_png(model.read(p.file)), p.enrolled) for p in pictures]
+
+
+def store_examples(
+    change: Change, examples: Sequence[Example], most_photos: int
+) -> list[StoredPicture]:
+    """Every drawing, and an even spread of the photos, those enrolled on site first."""
+    kept = [example for example in examples if example.drawn]
+    room = most_photos
+    for enrolled in (True, False):
+        photos = [e for e in examples if not e.drawn and e.enrolled == enrolled]
+        spread = np.linspace(len(photos) - 1, 0, min(room, len(photos))).round().astype(int)
+        kept += [photos[index] for index in spread[::-1]]
+        room -= len(spread)
+    stored = (
+        StoredPicture(change.add("picture", "png", encode_png(e.pixels)), e.drawn, e.enrolled)
+        for e in kept
+    )
+    return list({picture.file: picture for picture in stored}.values())
