@@ -1,0 +1,1 @@
+"""Three ways to run a graph, behind one interface."""

@@ -1,0 +1,106 @@
+"""Chooses a backend, and the precision that suits it."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.errors import BackendUnavailableError, DisagreementError, InputError
+from sillnet_edge.manifest import Precision
+from sillnet_edge.model import Model
+from sillnet_edge.runtime.backends.interface import Backend, Shape
+from sillnet_edge.runtime.backends.onnx_runtime import (
+    OnnxBackend,
+    cpu_session,
+    cuda_session,
+    run_on_cpu,
+)
+from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
+
+logger = logging.getLogger(__name__)
+
+BACKENDS = ("tensorrt", "cuda", "cpu")  # fastest first
+CROP_BATCHES = (1, 8, 64, 512)
+INT8_FOR_CPU = "int8-cpu"
+# The most that an engine's output may stray from FP32's on average, relative to its size.
+_ERROR_LIMITS: dict[Precision, float] = {"fp32": 0.02, "fp16": 0.05, "int8": 0.2}
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """One network at each precision that it has been exported to."""
+
+    read: Callable[[str], bytes]
+    available: Collection[str]
+    preferred: Precision
+    shapes: Sequence[Shape]
+    probes: Callable[[], Pixels]  # pictures on which to check a new engine
+
+    @classmethod
+    def of(cls, model: Model) -> "Graphs":
+        manifest = model.manifest
+        return cls(
+            model.read_role,
+            manifest.files,
+            manifest.precision,
+            [(count, manifest.crop.size, manifest.crop.size, 3) for count in CROP_BATCHES],
+            lambda: model.read_arrays("probes")["pixels"],
+        )
+
+
+def open_backend(name: str, graphs: Graphs) -> Backend:
+    """`auto` takes the fastest that this machine has. Any other name is that one or an error."""
+    if name not in ("auto", *BACKENDS):
+        raise InputError(f"{name!r} is not a backend: use auto, {', '.join(BACKENDS)}")
+    if name != "auto":
+        return _open(name, graphs)
+    for candidate in BACKENDS[:-1]:
+        try:
+            return _open(candidate, graphs)
+        except BackendUnavailableError as reason:
+            logger.debug("Not using %s: %s", candidate, reason)
+    return _open("cpu", graphs)
+
+
+def _open(name: str, graphs: Graphs) -> Backend:
+    precision = graphs.preferred
+    if name == "tensorrt":
+        graph = graphs.read(precision)
+        return open_tensorrt(graph, precision, graphs.shapes, lambda b: _check(b, graphs))
+    if name == "cuda":
+        if precision == "int8":  # the CUDA provider would only simulate it
+            precision = "fp16" if "fp16" in graphs.available else "fp32"
+        return OnnxBackend(name, precision, cuda_session(graphs.read(precision)))
+    precision, role = ("int8", INT8_FOR_CPU) if precision == "int8" else ("fp32", "fp32")
+    return OnnxBackend(name, precision, cpu_session(graphs.read(role), spin=True))
+
+
+def require_close(subject: str, precision: Precision, output: Floats, reference: Floats) -> None:
+    error, limit = (
+        np.linalg.norm(output - reference) / np.linalg.norm(reference),
+        _ERROR_LIMITS[precision],
+    )
+    if not error <= limit:  # NaN fails too
+        raise DisagreementError(
+            f"the {precision} {subject} strays {error:.0%} from FP32 (limit {limit:.0%}): "
+            "export another precision, or use --backend cpu"
+        )
+
+
+def _check(engine: Backend, graphs: Graphs) -> None:
+    """An engine can build cleanly and still answer wrongly. Each batch size has its own kernels."""
+    probes = graphs.probes()
+    reference = run_on_cpu(graphs.read("fp32"), probes)
+    for size, *_ in graphs.shapes:
+        order = np.arange(max(size, len(probes))) % len(probes)
+        outputs = [
+            engine.run(probes[order[start : start + size]]) for start in range(0, len(order), size)
+        ]
+        require_close(
+            f"engine for batches of {size}",
+            engine.precision,
+            np.concatenate(outputs),
+            reference[order],
+        )

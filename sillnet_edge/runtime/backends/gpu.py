@@ -1,0 +1,69 @@
+"""The GPU: pycuda for the context, memory and stream; cuda-bindings for CUDA graphs alone."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from sillnet_edge.errors import BackendUnavailableError, SillnetError
+from sillnet_edge.extras import install_command
+
+
+class Gpu:
+    """The first visible device. Opening it allocates nothing."""
+
+    def __init__(self) -> None:
+        try:
+            self.cuda: Any = import_module("pycuda.driver")
+            self._graphs: Any = import_module("cuda.bindings.driver")
+        except ModuleNotFoundError as error:
+            raise BackendUnavailableError(
+                f"{error.name} is not installed: {install_command('tensorrt')}"
+            ) from None
+        except ImportError as error:
+            raise BackendUnavailableError(f"no NVIDIA driver was found ({error})") from None
+        try:
+            self.cuda.init()
+            device = self.cuda.Device(0)
+            # The primary context is the one that TensorRT's CUDA runtime uses.
+            self._context = device.retain_primary_context()
+        except self.cuda.Error as error:
+            raise BackendUnavailableError(f"no CUDA GPU was found ({error})") from None
+        self.name: str = device.name()
+        self.identity = (self.name, device.compute_capability(), self.cuda.get_driver_version())
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """A context left pushed aborts the process at exit."""
+        self._context.push()
+        try:
+            yield
+        except self.cuda.Error as error:
+            raise SillnetError(f"CUDA fault: {error}") from error
+        finally:
+            self.cuda.Context.pop()
+
+    def capture(self, stream: Any, enqueue: Callable[[], None]) -> Any:
+        """Record what `enqueue` puts on the stream, to be replayed with one launch."""
+        mode = self._graphs.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        self._call("cuStreamBeginCapture", stream.handle, mode)
+        try:
+            enqueue()
+        finally:
+            graph = self._call("cuStreamEndCapture", stream.handle)
+        try:
+            return self._call("cuGraphInstantiate", graph, 0)
+        finally:
+            self._call("cuGraphDestroy", graph)
+
+    def replay(self, recording: Any, stream: Any) -> None:
+        self._call("cuGraphLaunch", recording, stream.handle)
+
+    def discard(self, recording: Any) -> None:
+        self._call("cuGraphExecDestroy", recording)
+
+    def _call(self, function: str, *arguments: Any) -> Any:
+        status, *results = getattr(self._graphs, function)(*arguments)
+        if status != self._graphs.CUresult.CUDA_SUCCESS:
+            raise SillnetError(f"CUDA fault: {function} gave {status!r}")
+        return results[0] if results else None

@@ -1,0 +1,69 @@
+"""ONNX Runtime, on the CPU or on CUDA."""
+
+import os
+
+import numpy as np
+import onnxruntime as ort
+
+from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.errors import BackendUnavailableError
+from sillnet_edge.extras import gpu_runtime_command
+from sillnet_edge.manifest import Precision
+from sillnet_edge.runtime.backends.interface import Backend
+
+_CUDA = "CUDAExecutionProvider"
+_MOST_THREADS = 4  # layers this small lose more to synchronising than further threads gain
+_LARGEST_BATCH = {"cpu": 32, "cuda": 512}  # a CPU is fastest while a batch fits its cache
+_FATAL_ONLY = 4  # failures arrive as exceptions; the log would repeat them
+
+
+def session_options(spin: bool = False) -> ort.SessionOptions:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+    options.log_severity_level = _FATAL_ONLY
+    # Threads that keep spinning between calls would starve whatever runs next.
+    options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
+    return options
+
+
+def cpu_session(graph: bytes, spin: bool = False) -> ort.InferenceSession:
+    return ort.InferenceSession(graph, session_options(spin), providers=["CPUExecutionProvider"])
+
+
+def run_on_cpu(graph: bytes, pixels: Pixels) -> Floats:
+    return OnnxBackend("cpu", "fp32", cpu_session(graph)).run(pixels)
+
+
+def cuda_session(graph: bytes) -> ort.InferenceSession:
+    if _CUDA not in ort.get_available_providers():
+        raise BackendUnavailableError(f"this ONNX Runtime has no CUDA: {gpu_runtime_command()}")
+    if hasattr(ort, "preload_dlls"):  # since 1.21; finds CUDA libraries that pip installed
+        ort.preload_dlls()
+    provider = (_CUDA, {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"})
+    try:
+        session = ort.InferenceSession(graph, session_options(), providers=[provider])
+    except RuntimeError:
+        session = None
+    # With no GPU or no CUDA libraries, the session loads on the CPU without a word.
+    if session is None or _CUDA not in session.get_providers():
+        raise BackendUnavailableError("ONNX Runtime cannot start CUDA: run sillnet-edge doctor")
+    session.disable_fallback()
+    return session
+
+
+class OnnxBackend(Backend):
+    def __init__(self, name: str, precision: Precision, session: ort.InferenceSession) -> None:
+        self.name, self.precision = name, precision
+        self._session = session
+        self._most = _LARGEST_BATCH[name]
+        self._input = session.get_inputs()[0].name
+        self._outputs = [session.get_outputs()[0].name]
+
+    def run(self, pixels: Pixels) -> Floats:
+        if len(pixels) > self._most:
+            starts = range(0, len(pixels), self._most)
+            return np.concatenate(
+                [self.run(pixels[start : start + self._most]) for start in starts]
+            )
+        output: Floats = self._session.run(self._outputs, {self._input: pixels})[0]
+        return output

@@ -1,0 +1,51 @@
+"""Opens whatever `--camera` or `--source` names."""
+
+from pathlib import Path
+
+from sillnet_edge.dataset import pictures_under
+from sillnet_edge.errors import InputError
+from sillnet_edge.pictures import PICTURE_SUFFIXES
+from sillnet_edge.runtime.sources import realsense
+from sillnet_edge.runtime.sources.files import Pictures, Video
+from sillnet_edge.runtime.sources.interface import Source
+from sillnet_edge.runtime.sources.live import LiveSource
+from sillnet_edge.runtime.sources.modes import CameraOptions
+from sillnet_edge.runtime.sources.streams import StreamConnection, without_secrets
+
+
+def check_source(source: str | Path | None, camera: str | None, options: CameraOptions) -> None:
+    """The mistakes that show without opening anything."""
+    if (source is None) == (camera is None):
+        raise InputError("give either --camera d435i or --source PATH")
+    if camera is None:
+        if not (_is_stream(str(source)) or Path(str(source)).exists()):
+            raise InputError(f"{without_secrets(str(source))} does not exist")
+    elif camera.lower() == "d435i":
+        realsense.find_camera(realsense.import_realsense().context(), options.serial)
+    else:
+        raise InputError(f"{without_secrets(camera)!r} is not a camera: use d435i, or --source")
+
+
+def open_source(
+    source: str | Path | None = None,
+    camera: str | None = None,
+    options: CameraOptions | None = None,
+) -> Source:
+    options = options or CameraOptions()
+    check_source(source, camera, options)
+    if camera:
+        return realsense.open_camera(options)
+    address, path = str(source), Path(str(source))
+    if _is_stream(address):
+        return LiveSource(lambda: StreamConnection(address, options))
+    if path.is_dir():
+        if not (pictures := pictures_under(path)):
+            raise InputError(f"{path} has no pictures")
+        return Pictures(pictures)
+    if path.suffix.lower() in PICTURE_SUFFIXES:
+        return Pictures([path])
+    return realsense.Recording(path) if path.suffix.lower() in (".bag", ".db3") else Video(path)
+
+
+def _is_stream(address: str) -> bool:
+    return address.lower().startswith(("rtsp://", "rtsps://")) or Path(address).is_char_device()

@@ -1,0 +1,246 @@
+"""RealSense cameras and their recordings, through pyrealsense2."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from sillnet_edge import extras
+from sillnet_edge.arrays import Pixels
+from sillnet_edge.errors import InputError
+from sillnet_edge.files import require_new, unused_path
+from sillnet_edge.runtime.sources.interface import Frame, Intrinsics, Source
+from sillnet_edge.runtime.sources.live import Connection, ConnectionLostError, LiveSource
+from sillnet_edge.runtime.sources.modes import CameraOptions, Mode, choose_mode
+
+D435I = "0B3A"  # the product id; the name changes between releases
+_STALL_SECONDS, _START_SECONDS = 1.0, 5.0
+_POLL_MS = 100
+_BEST_DEPTH_WIDTH = 848
+_USB2_PIXEL_RATE = 640 * 480 * 30  # with as much again for depth, this fills the link
+# Options outlive a process, so all that matter are set at each start. With exposure priority
+# on, the frame rate falls in dim light.
+_COLOUR_SETTINGS = {
+    "auto_exposure_priority": 0,
+    "enable_auto_white_balance": 1,
+    "enable_auto_exposure": 1,
+}
+_TO_RGB = {
+    "bgr8": cv2.COLOR_BGR2RGB,
+    "rgba8": cv2.COLOR_RGBA2RGB,
+    "bgra8": cv2.COLOR_BGRA2RGB,
+    "yuyv": cv2.COLOR_YUV2RGB_YUYV,
+}
+
+
+class Camera(NamedTuple):
+    name: str
+    serial: str
+    product: str
+    usb: str
+    colour_modes: frozenset[Mode]
+    depth_modes: frozenset[Mode]
+
+
+def import_realsense() -> Any:
+    extras.require("realsense")
+    try:
+        import pyrealsense2
+    except ImportError as error:
+        raise InputError(
+            f"pyrealsense2 fails to load ({error}): apt install libusb-1.0-0"
+        ) from None
+    return pyrealsense2
+
+
+def attached_cameras(context: Any = None) -> list[Camera]:
+    rs = import_realsense()
+    try:
+        return [_describe(rs, device) for device in (context or rs.context()).query_devices()]
+    except RuntimeError as error:
+        raise InputError(f"cannot reach the camera ({error}): run sillnet-edge doctor") from None
+
+
+def _describe(rs: Any, device: Any) -> Camera:
+    def info(field: str) -> str:
+        key = getattr(rs.camera_info, field)
+        return str(device.get_info(key)) if device.supports(key) else ""
+
+    def modes(stream: Any, layout: Any) -> frozenset[Mode]:
+        profiles = (p for sensor in device.query_sensors() for p in sensor.get_stream_profiles())
+        wanted = (p for p in profiles if (p.stream_type(), p.format()) == (stream, layout))
+        videos = (profile.as_video_stream_profile() for profile in wanted)
+        return frozenset(Mode(video.width(), video.height(), video.fps()) for video in videos)
+
+    return Camera(
+        info("name"),
+        info("serial_number"),
+        info("product_id"),
+        info("usb_type_descriptor"),
+        modes(rs.stream.color, rs.format.rgb8),
+        modes(rs.stream.depth, rs.format.z16),
+    )
+
+
+def open_camera(options: CameraOptions) -> Source:
+    rs = import_realsense()
+    if options.record and require_new(options.record).suffix != ".db3":
+        raise InputError(f"a RealSense records to a .db3 file, not {options.record.name}")
+    context = rs.context()
+    # After an unplug, only this camera will do.
+    options = replace(options, serial=find_camera(context, options.serial).serial)
+    return LiveSource(lambda: _CameraConnection(rs, context, options))
+
+
+def find_camera(context: Any, serial: str | None) -> Camera:
+    """Asking first takes milliseconds; starting a pipeline with no camera blocks for 15 s."""
+    cameras = attached_cameras(context)
+    wanted = [c for c in cameras if (c.serial == serial if serial else c.product == D435I)]
+    if wanted:
+        return min(wanted, key=lambda camera: camera.serial)
+    if not cameras:
+        raise InputError("no RealSense camera was found: plug it in, or run sillnet-edge doctor")
+    attached = ", ".join(f"{camera.name} {camera.serial}" for camera in cameras)
+    raise InputError(
+        f"no {f'camera {serial}' if serial else 'D435i'}: choose by --serial from {attached}"
+    )
+
+
+class _Converter:
+    """Framesets to frames. It copies, since librealsense's pool of 16 would run dry."""
+
+    def __init__(self, rs: Any, source: str) -> None:
+        self._rs, self._source = rs, source
+        self._align = rs.align(rs.stream.color)
+
+    def __call__(self, frames: Any) -> Frame | None:
+        colour = frames.get_color_frame()
+        if not colour:
+            return None
+        lens = colour.profile.as_video_stream_profile().intrinsics
+        depth = None
+        if frames.get_depth_frame():
+            aligned = self._align.process(frames).get_depth_frame()
+            depth = np.asarray(aligned.get_data()) * np.float32(
+                frames.get_depth_frame().get_units()
+            )
+        on_device_clock = colour.frame_timestamp_domain == self._rs.timestamp_domain.hardware_clock
+        captured = time.time() if on_device_clock else colour.timestamp / 1000
+        intrinsics = Intrinsics(lens.fx, lens.fy, lens.ppx, lens.ppy)
+        return Frame(self._rgb(colour), captured, self._source, depth, intrinsics)
+
+    def _rgb(self, colour: Any) -> Pixels:
+        layout = colour.profile.format().name
+        raw = np.asarray(colour.get_data()).view(np.uint8).reshape(colour.height, colour.width, -1)
+        if layout == "rgb8":
+            return raw.copy()
+        if layout not in _TO_RGB:
+            raise InputError(f"{self._source} has colour in {layout}: record it as rgb8")
+        return cast(Pixels, cv2.cvtColor(raw, _TO_RGB[layout]))
+
+
+class _CameraConnection(Connection):
+    def __init__(self, rs: Any, context: Any, options: CameraOptions) -> None:
+        camera = find_camera(context, options.serial)
+        link_rate = _USB2_PIXEL_RATE if camera.usb.startswith("2") else float("inf")
+        mode = choose_mode(camera.colour_modes, options, link_rate)
+        config = rs.config()
+        config.enable_device(camera.serial)
+        config.enable_stream(rs.stream.color, mode.width, mode.height, rs.format.rgb8, mode.fps)
+        depth_modes = [
+            m for m in camera.depth_modes if m.fps == mode.fps and m.pixel_rate <= link_rate
+        ]
+        if depth_modes:
+            depth = min(depth_modes, key=lambda m: (abs(m.width - _BEST_DEPTH_WIDTH), -m.height))
+            config.enable_stream(
+                rs.stream.depth, depth.width, depth.height, rs.format.z16, depth.fps
+            )
+        if options.record:  # each reconnection starts a new file
+            config.enable_record_to_file(str(unused_path(options.record)))
+        self.description = f"{camera.name} {camera.serial} at {mode}"
+        self.fps = mode.fps
+        self._convert = _Converter(rs, f"d435i:{camera.serial}")
+        # wait_for_frames would hide a USB reset by restarting the stream without our settings.
+        self._queue = rs.frame_queue(1)
+        self._pipeline = rs.pipeline(context)
+        try:
+            _apply_settings(rs, self._pipeline.start(config, self._queue).get_device())
+        except RuntimeError as error:
+            self.close()
+            raise InputError(
+                f"cannot start {self.description} ({' '.join(str(error).split())}): "
+                "close any other program that uses it"
+            ) from None
+        self._deadline = time.monotonic() + _START_SECONDS
+
+    def read(self) -> Frame | None:
+        try:
+            arrived, frames = self._queue.try_wait_for_frame(_POLL_MS)
+            frame = (
+                self._convert(frames.as_frameset()) if arrived and frames.is_frameset() else None
+            )
+        except RuntimeError as error:
+            raise ConnectionLostError(str(error)) from None
+        if frame:
+            self._deadline = time.monotonic() + _STALL_SECONDS
+        elif time.monotonic() > self._deadline:
+            raise ConnectionLostError("frames stopped")
+        return frame
+
+    def close(self) -> None:
+        with suppress(RuntimeError):  # not started, or unplugged
+            self._pipeline.stop()
+
+
+def _apply_settings(rs: Any, device: Any) -> None:
+    for sensor in device.query_sensors():
+        if any(p.stream_type() == rs.stream.color for p in sensor.get_stream_profiles()):
+            for name, value in _COLOUR_SETTINGS.items():
+                if sensor.supports(option := getattr(rs.option, name)):
+                    sensor.set_option(option, value)
+
+
+class Recording(Source):
+    """A .bag or .db3, played once, with every frame."""
+
+    def __init__(self, path: Path) -> None:
+        self._rs = rs = import_realsense()
+        self._convert = _Converter(rs, str(path))
+        self._pipeline = rs.pipeline()
+        config = rs.config()
+        try:
+            config.enable_device_from_file(str(path), repeat_playback=False)
+            profile = config.resolve(rs.pipeline_wrapper(self._pipeline))
+            self.fps = profile.get_stream(rs.stream.color).fps()
+            self._playback = profile.get_device().as_playback()
+            self._playback.set_real_time(False)  # before the start, or the first frames are lost
+            self._pipeline.start(config)
+        except RuntimeError as error:
+            reason = " ".join(str(error).split())
+            raise InputError(
+                f"{path} is not a RealSense recording with colour ({reason})"
+            ) from None
+
+    def __iter__(self) -> Iterator[Frame]:
+        last, origin = None, None
+        while True:
+            arrived, frames = self._pipeline.try_wait_for_frames(_POLL_MS)
+            if not arrived:
+                if self._playback.current_status() == self._rs.playback_status.stopped:
+                    return
+                continue
+            colour = frames.get_color_frame()
+            # The pipeline repeats a colour frame beside each new depth frame.
+            if colour and colour.frame_number != last and (frame := self._convert(frames)):
+                last = colour.frame_number
+                origin = origin or frame.time - colour.timestamp / 1000
+                yield frame._replace(time=origin + colour.timestamp / 1000)
+
+    def close(self) -> None:
+        with suppress(RuntimeError):
+            self._pipeline.stop()
