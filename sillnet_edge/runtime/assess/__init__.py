@@ -1,0 +1,1 @@
+"""Ways to judge a model: accuracy, speed, and pictures of what it sees."""

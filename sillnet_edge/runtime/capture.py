@@ -1,0 +1,92 @@
+"""Takes crops of one thing from a source, for `capture` and `enroll --camera`."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image
+
+from sillnet_edge.arrays import Pixels
+from sillnet_edge.crop import CropRule
+from sillnet_edge.dataset import class_name
+from sillnet_edge.errors import InputError
+from sillnet_edge.files import unused_path
+from sillnet_edge.runtime.live import regions
+from sillnet_edge.runtime.live.recognizer import Recognizer
+from sillnet_edge.runtime.live.results import Proposal
+from sillnet_edge.runtime.sources.choice import open_source
+from sillnet_edge.runtime.sources.interface import Frame, Source
+from sillnet_edge.runtime.sources.modes import CameraOptions
+
+logger = logging.getLogger(__name__)
+
+_SETTLING_SECONDS = 1.0  # for auto exposure
+_INTERVAL_SECONDS = 0.3
+_PATIENCE_FRAMES = 300
+
+
+def take_crops(
+    source: Source, region: regions.Region, count: int, find: regions.Find | None = None
+) -> Iterator[Pixels]:
+    """Crops spaced in time, so that they differ. Of several things, the large, central one."""
+    region = regions.parse_region(region)
+    if region == "auto" and find is None:
+        raise InputError("--region auto needs a model: use centre, depth, full or X,Y,W,H")
+    due, taken, fruitless = None, 0, 0
+    for frame in source:
+        if frame is not None:
+            due = due or frame.time + _SETTLING_SECONDS * source.live
+            if source.sequential and frame.time < due:
+                continue
+        subject = frame and _subject(frame, region, find)
+        if frame is None or subject is None:
+            if (fruitless := fruitless + 1) > _PATIENCE_FRAMES:
+                break
+            continue
+        taken, due = taken + 1, frame.time + _INTERVAL_SECONDS
+        logger.info("Picture %d of %d, at %s", taken, count, list(subject.box))
+        yield CropRule(0).patch(frame.rgb, subject.box).copy()
+        if taken == count:
+            return
+    if not taken:
+        raise InputError("nothing was found to take pictures of: hold it nearer, or give --region")
+
+
+def _subject(frame: Frame, region: regions.Region, find: regions.Find | None) -> Proposal | None:
+    height, width = frame.rgb.shape[:2]
+    if region == "auto" and find:
+        proposals = [p for p in find(frame.rgb) if not regions.doubt(p)]
+    else:
+        proposals = regions.propose(region, frame.rgb, frame.depth, lambda _: [])
+
+    def prominence(proposal: Proposal) -> float:
+        x, y = proposal.box.centre
+        return float(proposal.box.area**0.5 / (0.2 + abs(x / width - 0.5) + abs(y / height - 0.5)))
+
+    return max(proposals, key=prominence, default=None)
+
+
+def live_crops(
+    model: Path, source: str | None, camera: str | None, serial: str | None, region: str, count: int
+) -> list[Pixels]:
+    """Crops for `enroll`, cut as `run` will cut them."""
+    with (
+        Recognizer(model, backend="cpu") as recognizer,
+        open_source(source, camera, CameraOptions(serial)) as opened,
+    ):
+        return list(take_crops(opened, region, count, recognizer.find))
+
+
+def capture(
+    name: str, source: Source, data: Path, region: regions.Region = "centre", count: int = 20
+) -> list[Path]:
+    """Saves photos into data/name, ready for `train`."""
+    name = class_name(name)
+    if "/" in name or "\\" in name or name.startswith("."):
+        raise InputError(f"{name!r} cannot name a folder: leave out slashes and a leading dot")
+    saved = []
+    for number, crop in enumerate(take_crops(source, region, count), 1):
+        (data / name).mkdir(parents=True, exist_ok=True)
+        saved.append(unused_path(data / name / f"{number:04d}.jpg"))
+        Image.fromarray(crop).save(saved[-1], quality=95, subsampling=0)
+    return saved

@@ -1,0 +1,81 @@
+"""Uses aligned depth: things that stand out from the background, and where things are."""
+
+import cv2
+import numpy as np
+
+from sillnet_edge.arrays import Floats
+from sillnet_edge.crop import Box
+from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.live.results import Position, Proposal
+from sillnet_edge.runtime.sources.interface import Intrinsics
+
+_WORKING_WIDTH = 160
+_PLANE_TRIALS, _PLANE_POINTS = 64, 1500
+_LEAST_RELIEF = 0.008  # metres; stereo noise adds to it with the square of the distance
+_NOISE_AT_ONE_METRE = 0.01
+_SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.6
+
+
+def require_depth(depth: object, shape: tuple[int, ...]) -> Floats:
+    if not (isinstance(depth, np.ndarray) and depth.dtype.kind == "f" and depth.shape == shape[:2]):
+        raise InputError(
+            f"depth must be a float array of metres, {shape[:2]}, aligned to the picture"
+        )
+    return depth.astype(np.float32, copy=False)
+
+
+def locate(box: Box, depth: Floats, lens: Intrinsics) -> Position | None:
+    """The box's centre at the median depth of its middle half, which is all object."""
+    dx, dy = (box.x2 - box.x1) // 4, (box.y2 - box.y1) // 4
+    middle = depth[box.y1 + dy : box.y2 - dy, box.x1 + dx : box.x2 - dx]
+    readings = middle[np.isfinite(middle) & (middle > 0)]
+    if not readings.size:
+        return None
+    z, (u, v) = float(np.median(readings)), box.centre
+    # Pixel centres lie at whole numbers in a camera model, and at halves in a box.
+    x, y = (u - 0.5 - lens.ppx) / lens.fx * z, (v - 0.5 - lens.ppy) / lens.fy * z
+    return round(x, 4), round(y, 4), round(z, 4)
+
+
+def standing_out(depth: Floats) -> list[Proposal]:
+    """Patches in front of the largest plane: a bench, a belt or a wall."""
+    step = max(1, depth.shape[1] // _WORKING_WIDTH)
+    z = np.nan_to_num(depth[::step, ::step], posinf=0, neginf=0)
+    rows, columns = np.nonzero(z > 0)
+    if len(rows) < 3:
+        return []
+    # On a plane, inverse depth is linear in the pixel position.
+    points = np.stack([columns, rows, np.ones_like(rows)], 1).astype(np.float64)
+    distance = z[rows, columns]
+    plane = _largest_plane(points, distance)
+    behind = 1 / np.maximum(points @ plane, 1e-3)
+    raised = np.zeros(z.shape, np.uint8)
+    raised[rows, columns] = behind - distance > _tolerance(distance)
+    # A jump in depth parts two things that overlap in the picture.
+    kernel = np.ones((3, 3), np.uint8)
+    raised[cv2.dilate(z, kernel) - z > 4 * _tolerance(z)] = 0
+    cleaned = cv2.morphologyEx(raised, cv2.MORPH_OPEN, kernel)
+    proposals = []
+    for x, y, width, height, area in cv2.connectedComponentsWithStats(cleaned)[2][1:].tolist():
+        spans_the_frame = width >= z.shape[1] * 0.95 or height >= z.shape[0] * 0.95
+        if _SMALLEST_SHARE < area / z.size < _LARGEST_SHARE and not spans_the_frame:
+            edges = np.array([x - 1, y - 1, x + width + 1, y + height + 1]) * step
+            proposals.append(Proposal(Box(*np.clip(edges, 0, depth.shape[::-1] * 2).tolist())))
+    return proposals
+
+
+def _tolerance(distance: Floats) -> Floats:
+    return _LEAST_RELIEF + _NOISE_AT_ONE_METRE * distance**2
+
+
+def _largest_plane(
+    points: np.typing.NDArray[np.float64], distance: Floats
+) -> np.typing.NDArray[np.float64]:
+    random = np.random.default_rng(0)
+    some = random.integers(len(points), size=_PLANE_POINTS)
+    points, distance = points[some], distance[some]
+    triples = random.integers(_PLANE_POINTS, size=(_PLANE_TRIALS, 3))
+    planes = (np.linalg.pinv(points[triples]) @ (1 / distance[triples])[..., None])[..., 0]
+    fits = np.abs(planes @ points.T - 1 / distance) * distance**2 < _tolerance(distance) / 2
+    best = fits[fits.sum(1).argmax()]
+    return np.asarray(np.linalg.lstsq(points[best], 1 / distance[best], rcond=None)[0])

@@ -1,0 +1,132 @@
+"""Finds symbols of any class in a whole frame."""
+
+from math import ceil
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+
+from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.crop import Box
+from sillnet_edge.manifest import Precision
+from sillnet_edge.model import Model
+from sillnet_edge.resources import Resource
+from sillnet_edge.runtime.backends.choice import Graphs, open_backend
+from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.runtime.live.results import Proposal
+
+# The network's maps have one cell per 8 pixels: a logit, the centre's offset in cells, and the
+# logarithms of width and height over the typical size.
+CELL, TYPICAL_SIZE = 8, 32
+_ALIGN = 16
+_LEVEL_RATIO = 3
+_SMALLEST_LEVEL = 24
+_FAINTEST = 0.12
+_MOST = 63
+# A GPU engine takes one shape, so frames of any size share these few (height, width).
+_GPU_FRAMES = ((480, 640), (720, 1280), (1080, 1920))
+_MOST_PIXELS = 1920 * 1080
+
+
+class _Level(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+def _aligned(length: float) -> int:
+    return ceil(length / _ALIGN) * _ALIGN
+
+
+def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, list[_Level]]:
+    """The frame and smaller copies on one canvas, so that one pass finds every size."""
+    height, width = rgb.shape[:2]
+    fit = (
+        min(room[0] / height, room[1] / width) if room else (_MOST_PIXELS / (height * width)) ** 0.5
+    )
+    if fit < 1:
+        height, width = max(1, int(height * fit)), max(1, int(width * fit))
+        rgb = cast(Pixels, cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA))
+    rows, columns = room or (height, width)
+    left, top = _aligned(columns), 0
+    canvas = np.full((_aligned(rows), left + _aligned(columns / _LEVEL_RATIO), 3), 114, np.uint8)
+    canvas[:height, :width] = rgb
+    levels = [_Level(0, 0, width, height)]
+    while min(width, height) >= _SMALLEST_LEVEL * _LEVEL_RATIO // 2:
+        width, height = width // _LEVEL_RATIO, height // _LEVEL_RATIO
+        whole = rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO]  # a whole ratio is much faster
+        rgb = cast(Pixels, cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+        canvas[top : top + height, left : left + width] = rgb
+        levels.append(_Level(left, top, width, height))
+        top += _aligned(height)
+    return canvas, levels
+
+
+def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> list[Proposal]:
+    """Boxes in the frame's own pixels, the most confident first."""
+    logits = maps[0]
+    peaks = (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8))) & (
+        logits > np.log(_FAINTEST / (1 - _FAINTEST))
+    )
+    rows, columns = np.nonzero(peaks)
+    proposals = []
+    for index in np.argsort(-logits[rows, columns])[:_MOST]:
+        logit, dx, dy, *log_size = maps[:, rows[index], columns[index]].tolist()
+        x, y = (columns[index] + 0.5 + dx) * CELL, (rows[index] + 0.5 + dy) * CELL
+        half_width, half_height = np.exp(np.minimum(log_size, 4)) * TYPICAL_SIZE / 2
+        for depth, level in enumerate(levels):
+            u, v = x - level.left, y - level.top
+            if 0 <= u < level.width and 0 <= v < level.height:
+                zoom = _LEVEL_RATIO**depth * width / levels[0].width
+                edges = np.array([u - half_width, v - half_height, u + half_width, v + half_height])
+                box = Box(
+                    *np.clip(edges * zoom, 0, [width, height] * 2).round().astype(int).tolist()
+                )
+                if box.area:
+                    proposals.append(Proposal(box, float(1 / (1 + np.exp(-logit)))))
+    return proposals
+
+
+def probe_scene(model: Model, height: int, width: int) -> Pixels:
+    """A batch of one scene, tiled from the model's rendered crops, for checking a finder."""
+    crops = model.read_arrays("probes")["pixels"]
+    sheet = np.hstack([np.vstack(list(column)) for column in np.split(crops, 8)])
+    repeats = (ceil(height / len(sheet)), ceil(width / len(sheet)), 1)
+    return np.ascontiguousarray(np.tile(sheet, repeats)[None, :height, :width])
+
+
+class Finder(Resource):
+    def __init__(self, model: Model, backend: str) -> None:
+        """`backend` is the one that the recogniser got, not "auto"."""
+        files = model.manifest.files
+        wants_half = model.manifest.precision != "fp32" and "finder-fp16" in files
+        self._precision: Precision = "fp16" if wants_half else "fp32"
+        self._model, self._backend = model, backend
+        self._opened: dict[tuple[int, int] | None, Backend] = {}
+
+    def find(self, rgb: Pixels) -> list[Proposal]:
+        height, width = rgb.shape[:2]
+        room = None
+        if self._backend == "tensorrt":
+            fitting = (r for r in _GPU_FRAMES if height <= r[0] and width <= r[1])
+            room = next(fitting, _GPU_FRAMES[-1])
+        canvas, levels = pyramid(rgb, room)
+        if room not in self._opened:
+            self._opened[room] = self._open(*canvas.shape[:2])
+        return read_maps(self._opened[room].run(canvas[None])[0], levels, height, width)
+
+    def close(self) -> None:
+        while self._opened:
+            self._opened.popitem()[1].close()
+
+    def _open(self, height: int, width: int) -> Backend:
+        model = self._model
+        graphs = Graphs(
+            lambda precision: model.read_role(f"finder-{precision}"),
+            ("fp32", self._precision),
+            self._precision,
+            [(1, height, width, 3)],
+            lambda: probe_scene(model, height, width),
+        )
+        return open_backend(self._backend, graphs)

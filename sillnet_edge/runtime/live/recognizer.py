@@ -1,0 +1,203 @@
+"""The public face of a model: name a crop, or find, name and track on a frame."""
+
+import logging
+import os
+import time as clock
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.crop import Box
+from sillnet_edge.errors import InputError, SillnetError
+from sillnet_edge.manifest import Precision
+from sillnet_edge.model import MANIFEST, Folder, Model, read_consistently
+from sillnet_edge.pictures import require_rgb
+from sillnet_edge.resources import Resource
+from sillnet_edge.runtime.backends.choice import Graphs, open_backend
+from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.runtime.bank.scoring import Bank, Verdict
+from sillnet_edge.runtime.live import regions
+from sillnet_edge.runtime.live.depth import locate, require_depth
+from sillnet_edge.runtime.live.finder import Finder
+from sillnet_edge.runtime.live.results import Event, Proposal, Reading, Result
+from sillnet_edge.runtime.live.tracking import Tracker
+from sillnet_edge.runtime.sources.interface import Intrinsics
+
+logger = logging.getLogger(__name__)
+
+
+class Recognizer(Resource):
+    """Follows changes to its model folder. Use one per thread."""
+
+    model: Model
+    bank: Bank
+    _finder: Finder
+
+    def __init__(
+        self,
+        model: Folder = "model",
+        *,
+        backend: str = "auto",
+        region: regions.Region = "auto",
+        threshold: float | None = None,
+    ) -> None:
+        if threshold is not None and not -1 <= threshold <= 1:
+            raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold}")
+        self.region = regions.parse_region(region)
+        self._wanted, self._threshold = backend, threshold
+        self._manifest_path = str(Path(model, MANIFEST).absolute())
+        self._backend: Backend | None = None
+        self._tracker = Tracker()
+        self._owed: list[Event] = []
+        self._version = self._manifest_version()
+        Model.open(model)  # so that an error names the folder as it was given
+        read_consistently(Path(self._manifest_path).parent, self._load)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.model.class_names
+
+    @property
+    def backend(self) -> str:
+        return self._running().name
+
+    @property
+    def precision(self) -> Precision:
+        return self._running().precision
+
+    def classify(self, rgb: Pixels) -> Reading:
+        """Name one crop, tight or loose."""
+        self._refresh()
+        crop = self.model.manifest.crop.cut(require_rgb(rgb))
+        label, nearest, score, _ = self.bank.judge(self._running().run(crop[None])[0])
+        return Reading(label, nearest, score, Box(0, 0, rgb.shape[1], rgb.shape[0]))
+
+    def classify_many(self, crops: Sequence[Pixels] | Pixels) -> list[Reading]:
+        """Name crops of any sizes in one batch."""
+        self._refresh()
+        size = self.model.manifest.crop.size
+        if isinstance(crops, np.ndarray) and crops.shape[1:] == (size, size, 3) and len(crops):
+            require_rgb(crops[0])
+            embeddings, boxes = self.embed(crops), [Box(0, 0, size, size)] * len(crops)
+        else:
+            embeddings = self._embed([(require_rgb(crop), None) for crop in crops])
+            boxes = [Box(0, 0, crop.shape[1], crop.shape[0]) for crop in crops]
+        return _readings(self.bank.judge_all(embeddings), boxes)
+
+    def embed(self, inputs: Pixels) -> Floats:
+        """Unit vectors for a batch that is at the model's input size already."""
+        return self._running().run(np.ascontiguousarray(inputs))
+
+    def process(
+        self,
+        rgb: Pixels,
+        depth: Floats | None = None,
+        intrinsics: Sequence[float] | None = None,
+        time: float | None = None,
+        *,
+        track: bool = True,
+    ) -> Result:
+        """Find, name and track. `depth` is in metres; `intrinsics` is (fx, fy, ppx, ppy).
+
+        Pass `track=False` for a picture that does not follow from the last one.
+        """
+        start = clock.perf_counter()
+        time = clock.time() if time is None else time
+        require_rgb(rgb)
+        depth = None if depth is None else require_depth(depth, rgb.shape)
+        lens = None if intrinsics is None else _require_lens(intrinsics)
+        self._refresh()
+        boxes, embeddings, verdicts = self._look(rgb, depth)
+        events, self._owed = self._owed, []
+        if track:
+            readings, fresh = self._tracker.update(boxes, embeddings, verdicts, self.bank, time)
+            events += fresh
+        else:
+            readings = _readings(verdicts, boxes)
+        if depth is not None and lens:
+            readings = [r._replace(position=locate(r.box, depth, lens)) for r in readings]
+        return Result(readings, events, time, (clock.perf_counter() - start) * 1000)
+
+    def find(self, rgb: Pixels) -> list[Proposal]:
+        """Where symbols of any class are, with no naming."""
+        return self._finder.find(require_rgb(rgb))
+
+    def end_tracks(self) -> list[Event]:
+        """Call when the frames stop: gives a `gone` for each thing that had appeared."""
+        return self._tracker.finish()
+
+    def close(self) -> None:
+        if self._backend:
+            self._backend.close()
+            self._finder.close()
+            self._backend = None
+
+    def _look(self, rgb: Pixels, depth: Floats | None) -> tuple[list[Box], Floats, list[Verdict]]:
+        proposals = regions.propose(self.region, rgb, depth, self._finder.find)
+        embeddings = self._embed([(rgb, proposal.box) for proposal in proposals])
+        verdicts = [
+            verdict
+            if verdict.score >= verdict.threshold + regions.doubt(p)
+            else verdict._replace(label=None)
+            for verdict, p in zip(self.bank.judge_all(embeddings), proposals, strict=True)
+        ]
+        kept = (
+            regions.distinct(proposals, verdicts)
+            if self.region == "auto"
+            else range(len(proposals))
+        )
+        return [proposals[i].box for i in kept], embeddings[list(kept)], [verdicts[i] for i in kept]
+
+    def _embed(self, places: list[tuple[Pixels, Box | None]]) -> Floats:
+        if not places:
+            return self.bank.unknown[:0]
+        rule = self.model.manifest.crop
+        return self.embed(np.stack([rule.cut(rgb, box) for rgb, box in places]))
+
+    def _running(self) -> Backend:
+        if self._backend is None:
+            raise InputError("this Recognizer is closed")
+        return self._backend
+
+    def _manifest_version(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self._manifest_path)  # noqa: PTH116 (every call: pathlib is slower)
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def _refresh(self) -> None:
+        if (version := self._manifest_version()) == self._version or self._backend is None:
+            return
+        self._version = version
+        try:
+            read_consistently(self.model.folder, self._load)
+        except SillnetError as error:
+            logger.warning("Carrying on with the model as it was: %s", error)
+        else:
+            logger.info("The model changed, and now has %d classes", len(self.classes))
+
+    def _load(self, model: Model) -> None:
+        """Everything that can fail comes first, so graph and bank switch together or not at all."""
+        bank = Bank.load(model, self._threshold)
+        new, old = model.manifest, self._backend and self.model.manifest
+        if not old or (old.network, old.precision) != (new.network, new.precision):
+            backend = open_backend(self._wanted, Graphs.of(model))
+            self.close()
+            self._backend, self._finder = backend, Finder(model, backend.name)
+            if old and old.network != new.network:  # pooled embeddings mean nothing to it
+                self._owed += self._tracker.finish()
+        self.model, self.bank = model, bank
+
+
+def _readings(verdicts: list[Verdict], boxes: list[Box]) -> list[Reading]:
+    return [Reading(v[0], v[1], v[2], box) for v, box in zip(verdicts, boxes, strict=True)]
+
+
+def _require_lens(intrinsics: Sequence[float]) -> Intrinsics:
+    values = np.asarray(intrinsics, float)
+    if values.shape != (4,) or not np.isfinite(values).all() or (values[:2] <= 0).any():
+        raise InputError("intrinsics must be (fx, fy, ppx, ppy) in pixels")
+    return Intrinsics(*values.tolist())

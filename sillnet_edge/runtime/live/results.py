@@ -1,0 +1,39 @@
+"""What recognition returns. One shape feeds the Python API, JSON, the overlay and MQTT."""
+
+from typing import Any, Literal, NamedTuple
+
+from sillnet_edge.crop import Box
+
+Position = tuple[float, float, float]
+
+
+class Proposal(NamedTuple):
+    """A place to look."""
+
+    box: Box
+    confidence: float = 1.0  # that something is there, whatever it is
+
+
+class Reading(NamedTuple):
+    label: str | None  # None is "unknown"
+    nearest: str
+    score: float
+    box: Box
+    track: int | None = None
+    position: Position | None = None  # metres, in the colour camera's optical frame
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"score": round(self.score, 4)}
+
+
+class Event(NamedTuple):
+    type: Literal["appeared", "gone"]
+    track: int
+    label: str
+
+
+class Result(NamedTuple):
+    objects: list[Reading]
+    events: list[Event]
+    time: float
+    latency_ms: float

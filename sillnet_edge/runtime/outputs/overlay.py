@@ -1,0 +1,39 @@
+"""Draws boxes and labels on a frame."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from sillnet_edge.arrays import Pixels
+from sillnet_edge.runtime.live.results import Reading
+
+_NAMED, _UNKNOWN = "#19d36b", "#b9bec7"
+
+
+@cache
+def label_font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has Latin letters only, so a system font is tried first."""
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size)
+    except OSError:
+        return ImageFont.load_default(size)
+
+
+def annotate(rgb: Pixels, readings: Sequence[Reading]) -> Pixels:
+    picture = Image.fromarray(rgb)
+    pen = ImageDraw.Draw(picture)
+    size = max(12, picture.height // 36)
+    for reading in sorted(readings, key=lambda reading: bool(reading.label)):
+        x1, y1, x2, y2 = reading.box
+        pen.rectangle(
+            (x1, y1, x2 - 1, y2 - 1), outline=_NAMED if reading.label else _UNKNOWN, width=2
+        )
+        if reading.label:
+            text, font = f"{reading.label} {reading.score:.2f}", label_font(size)
+            width = pen.textlength(text, font) + 6
+            left, top = max(0, min(x1, picture.width - width)), max(0, y1 - size - 5)
+            pen.rectangle((left, top, left + width, top + size + 4), _NAMED)
+            pen.text((left + 3, top + 1), text, "black", font)
+    return np.asarray(picture)
