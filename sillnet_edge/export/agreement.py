@@ -1,0 +1,67 @@
+"""Compares what an exported graph answers with what the trained model does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.errors import DisagreementError
+from sillnet_edge.examples import Example, load_examples
+from sillnet_edge.manifest import Precision
+from sillnet_edge.model import Model
+from sillnet_edge.runtime.bank.scoring import Bank
+from sillnet_edge.runtime.bank.teacher import Teacher
+
+_CROPS = 768
+# The least share of equal answers, and the most that any score may move.
+_LIMITS: dict[Precision, tuple[float, float]] = {
+    "fp32": (0.995, 0.02),
+    "fp16": (0.99, 0.05),
+    "int8": (0.97, 0.15),
+}
+
+
+@dataclass(frozen=True)
+class Agreement:
+    subject: str
+    precision: Precision
+    crops: int
+    same: int  # the same label, where "unknown" counts as one
+    worst_gap: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.subject}: same answer on {self.same} of {self.crops} crops, "
+            f"worst score gap {self.worst_gap:.4f} (limit {_LIMITS[self.precision][1]})"
+        )
+
+    def require(self) -> "Agreement":
+        least_share, widest_gap = _LIMITS[self.precision]
+        if not (
+            self.crops and self.same >= least_share * self.crops and self.worst_gap <= widest_gap
+        ):
+            raise DisagreementError(f"{self}; that is too far apart, so nothing was changed")
+        return self
+
+
+def compare(
+    subject: str, precision: Precision, bank: Bank, output: Floats, reference: Floats
+) -> Agreement:
+    pairs = list(zip(bank.judge_all(output), bank.judge_all(reference), strict=True))
+    gaps = [abs(ours.score - theirs.score) for ours, theirs in pairs]
+    worst = max(gaps, default=0.0) if np.isfinite(output).all() else float("nan")
+    same = sum(ours.label == theirs.label for ours, theirs in pairs)
+    return Agreement(subject, precision, len(pairs), same, worst)
+
+
+def trial_crops(teacher: Teacher, examples: list[Example], seed: int) -> Pixels:
+    """Rendered class pictures, of which a sixth are made very dark and a sixth blown out."""
+    crops = teacher.sample(examples, _CROPS, seed)
+    gains = np.resize(np.array([1, 1, 0.08, 1, 1, 3], np.float32), len(crops))
+    return np.asarray((crops * gains[:, None, None, None]).clip(0, 255).round(), np.uint8)
+
+
+def stored_examples(model: Model) -> list[Example]:
+    """At most as many as there are trial crops, spread over the classes."""
+    pictures = [picture for entry in model.manifest.classes for picture in entry.pictures[:4]]
+    return load_examples(model, pictures[:: 1 + len(pictures) // _CROPS])

@@ -1,0 +1,75 @@
+"""The `export` command: write a precision, check it, and make it the one that `run` uses."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from sillnet_edge.errors import BackendUnavailableError, InputError
+from sillnet_edge.export.agreement import Agreement, compare, stored_examples, trial_crops
+from sillnet_edge.export.fp16 import to_fp16
+from sillnet_edge.export.int8 import to_int8, with_unsigned_activations
+from sillnet_edge.manifest import PRECISIONS, Precision
+from sillnet_edge.model import Folder, Model, changing
+from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
+from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
+from sillnet_edge.runtime.bank.scoring import Bank
+from sillnet_edge.runtime.bank.teacher import Teacher
+from sillnet_edge.runtime.live.finder import probe_scene
+
+
+@dataclass(frozen=True)
+class Exported:
+    graph: Path
+    agreements: list[Agreement]
+    no_engine_because: str | None
+
+
+def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
+    if precision not in PRECISIONS:
+        raise InputError(f"{precision!r} is not a precision: use {', '.join(PRECISIONS)}")
+    Model.open(model)
+    with changing(model) as change:
+        before = Model.open(model)
+        manifest, bank, teacher = before.manifest, Bank.load(before), Teacher.of(before)
+        examples, fp32 = stored_examples(before), before.read_role("fp32")
+        graphs = {"fp32": fp32}
+        if precision == "fp16":
+            graphs["fp16"] = to_fp16(fp32)
+        elif precision == "int8":
+            graphs["int8"] = to_int8(fp32, trial_crops(teacher, examples, seed=2))
+            graphs[INT8_FOR_CPU] = with_unsigned_activations(graphs["int8"])
+
+        if precision != "fp32":
+            graphs["finder-fp16"] = _half_finder(before)
+
+        crops = trial_crops(teacher, examples, seed=1)
+        reference = run_on_cpu(fp32, crops)
+        agreements = [
+            compare(f"{role} graph", precision, bank, run_on_cpu(graph, crops), reference).require()
+            for role, graph in graphs.items()
+            if role.startswith(precision)
+        ]
+        candidate = replace(Graphs.of(before), read=graphs.__getitem__, preferred=precision)
+        try:
+            with open_backend("tensorrt", candidate) as engine:
+                output = engine.run(crops)
+            agreements.append(
+                compare(f"{precision} engine", precision, bank, output, reference).require()
+            )
+            no_engine_because = None
+        except BackendUnavailableError as reason:
+            no_engine_because = str(reason)
+
+        del graphs["fp32"]
+        added = {role: change.add(role, "onnx", g, manifest.network) for role, g in graphs.items()}
+        files = manifest.files | added
+        change.commit(msgspec.structs.replace(manifest, files=files, precision=precision))
+    return Exported(Path(model, files[precision].name), agreements, no_engine_because)
+
+
+def _half_finder(model: Model) -> bytes:
+    fp32, scene = model.read_role("finder-fp32"), probe_scene(model, 384, 384)
+    fp16 = to_fp16(fp32)
+    require_close("finder graph", "fp16", run_on_cpu(fp16, scene), run_on_cpu(fp32, scene))
+    return fp16
