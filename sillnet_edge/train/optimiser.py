@@ -1,0 +1,62 @@
+"""Muon for the hidden weight matrices and AdamW for the rest, behind one step."""
+
+import torch
+from torch import Tensor, nn
+
+_MUON_RATE, _ADAM_RATE = 2.5e-3, 3e-3
+_SMALLEST_MATRIX = 9000  # input and output layers are smaller, and do better with AdamW
+
+
+def _as_matrix(weight: Tensor) -> Tensor:
+    """A view of a channels-last weight: torch's Muon takes only matrices."""
+    return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
+
+
+class Optimiser:
+    def __init__(self, model: nn.Module, network: nn.Module) -> None:
+        self._model = model
+        self._hidden = [p for p in network.parameters() if p.numel() >= _SMALLEST_MATRIX]
+        self._matrices = [_as_matrix(weight.detach()) for weight in self._hidden]
+        hidden = set(self._hidden)
+        rest = [p for p in model.parameters() if p not in hidden]
+        self._muon = torch.optim.Muon(
+            self._matrices, _MUON_RATE, 0.05, adjust_lr_fn="match_rms_adamw"
+        )
+        groups = [
+            {"params": [p for p in rest if p.ndim > 1], "weight_decay": 0.05},
+            {"params": [p for p in rest if p.ndim == 1], "weight_decay": 0.0},
+        ]
+        self._adam = torch.optim.AdamW(groups, _ADAM_RATE, fused=True)
+        self._parts = {"muon": (self._muon, _MUON_RATE), "adam": (self._adam, _ADAM_RATE)}
+
+    def step(self, loss: Tensor, rate_scale: float) -> None:
+        self._model.zero_grad()
+        torch.autograd.backward(loss)
+        for weight, matrix in zip(self._hidden, self._matrices, strict=True):
+            assert weight.grad is not None
+            matrix.grad = _as_matrix(weight.grad)
+        for optimiser, rate in self._parts.values():
+            for group in optimiser.param_groups:
+                group["lr"] = rate * rate_scale
+            optimiser.step()
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The running averages, flat, as safetensors wants them."""
+        return {
+            f"{name}.{index}.{key}": value
+            for name, (optimiser, _) in self._parts.items()
+            for index, state in optimiser.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        for name, (optimiser, _) in self._parts.items():
+            state: dict[int, dict[str, Tensor]] = {}
+            parameters = [p for group in optimiser.param_groups for p in group["params"]]
+            for path, value in tensors.items():
+                owner, index, key = path.split(".")
+                if owner == name:
+                    # Fused AdamW needs each average laid out as its parameter is.
+                    like = parameters[int(index)] if value.ndim else value
+                    state.setdefault(int(index), {})[key] = torch.empty_like(like).copy_(value)
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})

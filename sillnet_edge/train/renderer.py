@@ -1,0 +1,93 @@
+"""Turns a drawing into a plausible photo. Its random numbers are inputs, so it exports to ONNX."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sillnet_edge.train.dice import Dice
+from sillnet_edge.train.imaging import Imaging, transform_colours
+from sillnet_edge.train.viewpoint import Viewpoint
+
+
+def dice_needed(size: int) -> int:
+    """How many uniform numbers one picture takes."""
+    return size * size * 4 // 3 + 900
+
+
+def planar(pixels: Tensor) -> Tensor:
+    """N x H x W x C in 0..255 to N x C x H x W in 0..1."""
+    return (pixels.float() / 255).permute(0, 3, 1, 2).contiguous()
+
+
+class Renderer(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self.viewpoint = Viewpoint(size)
+        self.imaging = Imaging(size)
+        self.relighting = Imaging(size, strength=0.4)
+
+    def roll(self, count: int, device: torch.device | None = None) -> Tensor:
+        return torch.rand(count, dice_needed(self.size), device=device)
+
+    def forward(
+        self, rgba: Tensor, traits: Tensor, numbers: Tensor, backdrops: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Photos (N x S x S x 3, 0..255) and the true placement of each drawing (N x 2 x 3).
+
+        `rgba` and `traits` are as in `Drawing`. `backdrops`, N x 3 x S x S in 0..1, replace most
+        of the generated backgrounds.
+        """
+        dice = Dice(numbers)
+        drawing = planar(rgba)
+        aspect, bare = traits[:, :1], traits[:, 1].view(-1, 1, 1, 1)
+        grid, placement = self.viewpoint(drawing[:, 3:], aspect, dice)
+        ink, alpha = F.grid_sample(drawing, grid, align_corners=False).split(3, 1)
+        ink = self._repaint(ink, alpha, bare, dice)
+        clutter = self._clutter(dice)
+        if backdrops is not None:
+            clutter = torch.lerp(clutter, backdrops, dice.chance(0.65))
+        behind = clutter + bare * (self._surface(ink, alpha, clutter, dice) - clutter)
+        scene = ink + behind * (1 - alpha)
+        hidden = ((dice.field(7, self.size) - 1.0) * 8).clamp(0, 1) * dice.chance(0.12)
+        scene = scene + hidden * (clutter * dice.uniform(0.2, 1.2) - scene)
+        return self.imaging(scene, dice), placement
+
+    def vary(self, photos: Tensor) -> Tensor:
+        """Shift, zoom and turn real photos a little, and relight half of them."""
+        dice = Dice(self.roll(len(photos), photos.device))
+        zoom = dice.uniform(0.84, 1.2, (1, 1)) * torch.eye(2, 3, device=photos.device)
+        turn = dice.around(0.25, (1, 1)) * zoom.new_tensor([[0, -1, 0], [1, 0, 0]])
+        placement = zoom + turn + dice.around(0.12, (2, 3))
+        scene = planar(photos)
+        grid = F.affine_grid(placement, list(scene.shape), align_corners=False)
+        moved = F.grid_sample(scene, grid, padding_mode="reflection", align_corners=False)
+        relit = dice.chance(0.5)
+        return torch.lerp(moved.permute(0, 2, 3, 1) * 255, self.relighting(moved, dice), relit)
+
+    def _repaint(self, ink: Tensor, alpha: Tensor, bare: Tensor, dice: Dice) -> Tensor:
+        """Print never matches the drawing's colours, and a bare mark is often printed in one."""
+        drift = dice.around(0.3, (3, 3))
+        ink = ink + transform_colours(drift, ink - ink.mean(1, keepdim=True))
+        ink = (ink + dice.around(0.08, (3, 1, 1)) * alpha).clamp(0, 1)
+        gray = ink.mean(1, keepdim=True)
+        reversed_out = alpha - gray * dice.uniform(0, 0.5)
+        plain = gray * 0.6 + dice.chance(0.7) * (reversed_out - gray * 0.6)
+        plain = plain * (1 - dice.chance(0.25) * dice.uniform(0, 0.8, (3, 1, 1)))
+        return ink + bare * dice.chance(0.35) * (plain - ink)
+
+    def _clutter(self, dice: Dice) -> Tensor:
+        size = self.size
+        texture = dice.field(4, size) + dice.field(14, size) + 0.5 * dice.field(3, size, 3)
+        edges = (dice.field(5, size) * 8).clamp(-1, 1) * dice.around(0.25, (3, 1, 1)).abs()
+        tone = dice.uniform(0.05, 1) + dice.around(0.2, (3, 1, 1))
+        return (tone + edges * dice.chance(0.5) + texture * dice.uniform(0, 0.18)).clamp(0, 1)
+
+    def _surface(self, ink: Tensor, alpha: Tensor, clutter: Tensor, dice: Dice) -> Tensor:
+        """What a bare mark is printed on: nearly plain, and light or dark so that it shows."""
+        area = alpha.sum((1, 2, 3), keepdim=True) + 1e-3
+        brightness = ink.sum((1, 2, 3), keepdim=True) / (3 * area)
+        on_dark = (brightness + dice.uniform(-0.15, 0.15) > 0.55).float()
+        tint = dice.uniform(0, 0.25) + dice.chance(0.45) * dice.uniform(0, 1, (3, 1, 1)) ** 2 * 0.75
+        colour = on_dark * tint + (1 - on_dark) * (1 - 0.85 * tint)
+        return colour + (clutter - colour) * dice.uniform(0, 1) ** 3 * 0.5
