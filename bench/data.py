@@ -1,0 +1,62 @@
+"""Unpacks the public data sets, and lays out the parts for training and for measuring.
+
+python bench/data.py ARCHIVES    # a folder with gtsrb.tar.xz, btsc.tar.xz, ...
+"""
+
+import csv
+import os
+import sys
+import tarfile
+from pathlib import Path
+
+ROOT = Path(os.environ.get("SILLNET_DATA", Path.home() / ".cache/sillnet-data"))
+SPLITS = ROOT / "splits"
+
+
+def link(path: Path, target: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.is_symlink():
+        path.symlink_to(target)
+
+
+def gtsrb_classes(group: str) -> list[str]:
+    return (ROOT / f"gtsrb/{group}.txt").read_text().split()
+
+
+def road_boxes() -> dict[str, list[tuple[tuple[int, ...], str]]]:
+    boxes: dict[str, list[tuple[tuple[int, ...], str]]] = {}
+    with (ROOT / "roads/boxes.csv").open() as file:
+        for name, *corners, label in list(csv.reader(file))[1:]:
+            boxes.setdefault(name, []).append((tuple(map(int, corners)), f"{int(label):02d}"))
+    return boxes
+
+
+def lay_out() -> None:
+    for name in gtsrb_classes("seen"):
+        link(SPLITS / "seen" / name, ROOT / "gtsrb/train" / name)
+        for folder in ("seen", "seen-drawings"):
+            link(SPLITS / folder / f"{name}.png", ROOT / f"gtsrb/templates/{name}.png")
+    for name in gtsrb_classes("unseen"):
+        for part in ("train", "test"):
+            for photo in (ROOT / "gtsrb" / part / name).iterdir():
+                link(SPLITS / "unseen-photos" / name / f"{part}-{photo.name}", photo)
+    # Rooms of one house look alike, so houses are split whole.
+    for room in (ROOT / "nothing").glob("*.jpg"):
+        is_even = int(room.name.split("_")[0]) % 2 == 0
+        link(SPLITS / ("rooms-train" if is_even else "rooms-test") / room.name, room)
+    for index, frame in enumerate(sorted((ROOT / "roads/frames").iterdir())):
+        link(SPLITS / ("roads-test" if index % 3 == 2 else "roads-train") / frame.name, frame)
+    link(SPLITS / "roads-train/boxes.csv", ROOT / "roads/boxes.csv")
+
+
+def prepare(archives: Path) -> None:
+    for name in ("gtsrb", "btsc", "tt100k", "logos", "nothing", "roads", "camera"):
+        if not (ROOT / name).exists():
+            with tarfile.open(archives / f"{name}.tar.xz") as archive:
+                archive.extractall(ROOT, filter="data")
+    lay_out()
+
+
+if __name__ == "__main__":
+    prepare(Path(sys.argv[1]))
+    print(SPLITS)

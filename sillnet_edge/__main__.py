@@ -1,0 +1,3 @@
+from sillnet_edge.cli.app import main
+
+main()

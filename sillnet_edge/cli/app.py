@@ -1,0 +1,55 @@
+"""Gathers the commands, and turns errors into one line and an exit code."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from sillnet_edge.cli import assessing, running, teaching
+from sillnet_edge.errors import InputError, SillnetError
+
+app = typer.Typer(
+    help="Recognise symbols live, in any light, from one drawing per class.\n\n"
+    "Start with: train, export --fp16, run --camera d435i.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(teaching.train, teaching.export, running.run, teaching.enroll, running.capture),
+    *(assessing.info, assessing.inspect, assessing.bench, assessing.doctor, running.cameras),
+    *(running.demo, teaching.pretrain, teaching.pretrain_finder),
+):
+    app.command()(command)
+app.command("eval")(assessing.evaluate)
+
+_WRONG_PATH = (
+    FileNotFoundError,
+    FileExistsError,
+    PermissionError,
+    IsADirectoryError,
+    NotADirectoryError,
+)
+
+
+def main() -> None:
+    logger = logging.getLogger("sillnet_edge")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    # These libraries' own messages repeat ours, and can hold a stream's password.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as for Ctrl-C
+    try:
+        app(prog_name="sillnet-edge")
+    except (SillnetError, OSError) as error:
+        print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        sys.exit(
+            InputError.exit_code
+            if isinstance(error, _WRONG_PATH)
+            else getattr(error, "exit_code", 1)
+        )

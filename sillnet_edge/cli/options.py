@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+DEFAULT_MODEL = Path("model")
+
+ModelFolder = Annotated[Path, Option("--model", "-m", help="The model folder.", readable=False)]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+BackendName = Annotated[str, Option(help="auto, tensorrt, cuda or cpu.")]
+Region = Annotated[str, Option(help="Where to look: auto, full, centre, depth or X,Y,W,H.")]
+Threshold = Annotated[
+    float | None, Option(help="One score for every class to reach, in place of the fitted ones.")
+]
+Camera = Annotated[str | None, Option(help="d435i, for a RealSense D435i.")]
+SourcePath = Annotated[
+    str | None, Option(help="A picture, folder, video, .bag, .db3, V4L2 device or RTSP URL.")
+]
+Serial = Annotated[str | None, Option(help="Which RealSense, of those that `cameras` lists.")]
+Resolution = Annotated[str | None, Option(help="The camera's mode, as 1280x720.")]
+Fps = Annotated[int | None, Option(min=1, help="The camera's frame rate.")]
+Device = Annotated[str, Option(help="Where to train: auto, cpu or cuda.")]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the random numbers.")]
+Fonts = Annotated[Path, Option(help="Where the typefaces for generated symbols are.")]

@@ -1,0 +1,193 @@
+"""Commands that make or change a model."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from sillnet_edge.cli import options
+from sillnet_edge.cli.options import DEFAULT_MODEL
+from sillnet_edge.errors import InputError
+from sillnet_edge.train.recipe import FINDER_STEPS, Recipe
+
+_PretrainData = Annotated[
+    Path, Argument(help="For each class, NAME.png and a folder NAME of photos.")
+]
+
+
+def train(
+    data: Annotated[
+        Path | None, Argument(help="A drawing per class (stop.png), or a folder (stop/).")
+    ] = None,
+    model: options.ModelFolder = DEFAULT_MODEL,
+    force: Annotated[
+        bool, Option("--force", help="Replace the model, keeping what was enrolled.")
+    ] = False,
+    drop_enrolled: Annotated[
+        bool, Option("--drop-enrolled", help="With --force, keep nothing.")
+    ] = False,
+    kind: Annotated[
+        str | None, Option(help="symbols: go ahead, though DATA looks like photos.")
+    ] = None,
+    base: Annotated[
+        Path | None, Option(help="A base from `pretrain`, in place of the shipped one.")
+    ] = None,
+    input_size: Annotated[
+        int | None, Option(help="48 or 96. By default, the smallest that works.")
+    ] = None,
+    steps: Annotated[int | None, Option(min=0, help="Steps of the augmentation phase.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Learn the classes in DATA.
+
+    With no DATA, retrain the model from its stored pictures or, if there is none, learn the
+    sample signs.
+
+    Example: sillnet-edge train my-signs
+    """
+    from sillnet_edge.train import commands
+
+    trained = commands.train(
+        data,
+        model,
+        force=force,
+        drop_enrolled=drop_enrolled,
+        kind=kind,
+        base=base,
+        input_size=input_size,
+        steps=steps,
+        seed=seed,
+        device=device,
+    )
+    manifest = trained.manifest
+    echo(
+        f"{model}: {len(manifest.classes)} classes, kind {manifest.kind}, {manifest.crop.size} px input"
+    )
+    echo(f"Next: sillnet-edge export --fp16{_model_flag(model)}", err=True)
+
+
+def export(
+    model: options.ModelFolder = DEFAULT_MODEL,
+    fp16: Annotated[bool, Option("--fp16", help="For a GPU. The default.")] = False,
+    int8: Annotated[bool, Option("--int8", help="The fastest, on CPUs too.")] = False,
+    fp32: Annotated[bool, Option("--fp32", help="Go back to full precision.")] = False,
+) -> None:
+    """Write a faster graph, check it, and build its engine.
+
+    `run` uses what was exported last.
+
+    Example: sillnet-edge export --fp16
+    """
+    if fp16 + int8 + fp32 > 1:
+        raise InputError("give only one of --fp16, --int8 and --fp32")
+    from sillnet_edge.export import precision
+
+    exported = precision.export(model, "int8" if int8 else "fp32" if fp32 else "fp16")
+    for agreement in exported.agreements:
+        echo(agreement)
+    echo(f"Wrote {exported.graph}")
+    if exported.no_engine_because:
+        echo(
+            f"The engine will be built on the device, at first use. Here, {exported.no_engine_because}",
+            err=True,
+        )
+    echo(f"Next: sillnet-edge run --camera d435i{_model_flag(model)}", err=True)
+
+
+def enroll(
+    name: Annotated[str | None, Argument(help="The class. Leave it out with --unknown.")] = None,
+    pictures: Annotated[
+        list[Path] | None, Argument(help="Drawings, photos, or folders of them.")
+    ] = None,
+    model: options.ModelFolder = DEFAULT_MODEL,
+    remove: Annotated[bool, Option("--remove", help="Forget the class.")] = False,
+    unknown: Annotated[bool, Option("--unknown", help="Teach things to reject.")] = False,
+    camera: options.Camera = None,
+    source: options.SourcePath = None,
+    serial: options.Serial = None,
+    region: options.Region = "auto",
+    frames: Annotated[int, Option(min=1, help="How many pictures to take live.")] = 8,
+) -> None:
+    """Add a class, or more pictures of one, without training.
+
+    Example: sillnet-edge enroll yield yield.svg
+    """
+    from sillnet_edge.dataset import UNKNOWN
+    from sillnet_edge.runtime.bank import enrolment
+
+    paths = list(pictures or [])
+    if unknown and name and (Path(name).exists() or Path(name).suffix or "/" in name):
+        paths.insert(0, Path(name))
+    name = UNKNOWN if unknown else name
+    if name is None:
+        raise InputError("name the class, as in: sillnet-edge enroll yield yield.svg")
+    if remove and (paths or camera or source):
+        raise InputError("--remove forgets the whole class, so it takes no pictures")
+    if remove:
+        changed = enrolment.remove_class(name, model)
+    else:
+        from sillnet_edge.runtime.capture import live_crops
+
+        crops = (
+            live_crops(model, source, camera, serial, region, frames) if camera or source else []
+        )
+        changed = enrolment.enroll(name, [*paths, *crops], model)
+    echo(
+        f"{'Removed' if remove else 'Enrolled'} {name}: {model} has {len(changed.class_names)} classes"
+    )
+
+
+def pretrain(
+    data: _PretrainData,
+    backgrounds: Annotated[Path, Option(help="Photos of scenes that have no symbols.")],
+    output: Annotated[Path, Option("--output", "-o")] = Path("base.safetensors"),
+    steps: Annotated[int, Option(min=1)] = Recipe.steps,
+    batch: Annotated[int, Option(min=16)] = Recipe.batch,
+    symbols: Annotated[int, Option(min=8, help="How many symbols to generate.")] = Recipe.symbols,
+    seed: options.Seed = Recipe.seed,
+    resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
+    fonts: options.Fonts = Path("/usr/share/fonts"),
+    device: options.Device = "auto",
+) -> None:
+    """Make a base model, for `train --base`.
+
+    Example: sillnet-edge pretrain signs --backgrounds rooms
+    """
+    from sillnet_edge.train import commands
+
+    recipe = Recipe(steps, batch, symbols, seed)
+    echo(
+        commands.pretrain(
+            data, backgrounds, output, recipe, fonts=fonts, resume=resume, device=device
+        )
+    )
+
+
+def pretrain_finder(
+    data: _PretrainData,
+    scenes: Annotated[
+        list[Path], Option(help="A folder of scenes, with any symbols in boxes.csv. Repeatable.")
+    ],
+    output: Annotated[Path, Option("--output", "-o")] = Path("finder.safetensors"),
+    steps: Annotated[int, Option(min=1)] = FINDER_STEPS,
+    seed: options.Seed = 0,
+    fonts: options.Fonts = Path("/usr/share/fonts"),
+    device: options.Device = "auto",
+) -> None:
+    """Remake the finder's weights.
+
+    Example: sillnet-edge pretrain-finder signs --scenes rooms --scenes roads
+    """
+    from sillnet_edge.train import commands
+
+    echo(
+        commands.pretrain_finder(
+            data, scenes, output, steps=steps, seed=seed, fonts=fonts, device=device
+        )
+    )
+
+
+def _model_flag(model: Path) -> str:
+    return "" if model == DEFAULT_MODEL else f" -m {shlex.quote(str(model))}"

@@ -1,0 +1,24 @@
+from importlib.metadata import requires
+
+import pytest
+from packaging.requirements import Requirement
+
+
+def needs(extra, **machine):
+    wanted = map(Requirement, requires("sillnet-edge"))
+    return [r for r in wanted if not r.marker or r.marker.evaluate({"extra": extra, **machine})]
+
+
+@pytest.mark.parametrize(
+    ("python", "release"), [("3.10", "5.15.148-tegra"), ("3.12", "6.8.12-tegra")]
+)
+def test_a_jetson_keeps_jetpacks_packages(python, release):
+    wanted = needs("tensorrt", python_version=python, platform_release=release)
+    assert not {"tensorrt", "opencv-python-headless", "torch"} & {r.name for r in wanted}
+    takes_numpy_2 = all("2.2.6" in r.specifier for r in wanted if r.name == "numpy")
+    assert takes_numpy_2 == (python == "3.12")
+
+
+def test_a_desktop_gets_them_from_pip():
+    names = {r.name for r in needs("tensorrt", platform_release="6.8.0-51-generic")}
+    assert {"tensorrt", "opencv-python-headless"} <= names
