@@ -9,6 +9,14 @@ import sys
 import tarfile
 from pathlib import Path
 
+from PIL import Image
+
+from sillnet_edge.train.symbols.families import RED_RING
+from sillnet_edge.train.symbols.fonts import find_fonts
+from sillnet_edge.train.symbols.painter import Painter
+from sillnet_edge.train.symbols.spec import Mark, Symbol
+
+SEEN_LIMITS = {"01": "30", "02": "50", "03": "60", "04": "70", "05": "80", "07": "100", "08": "120"}
 ROOT = Path(os.environ.get("SILLNET_DATA", Path.home() / ".cache/sillnet-data"))
 SPLITS = ROOT / "splits"
 
@@ -33,7 +41,8 @@ def road_boxes() -> dict[str, list[tuple[tuple[int, ...], str]]]:
 
 def lay_out() -> None:
     for name in gtsrb_classes("seen"):
-        link(SPLITS / "seen" / name, ROOT / "gtsrb/train" / name)
+        for photo in (ROOT / "gtsrb/train" / name).iterdir():
+            link(SPLITS / "seen" / name / photo.name, photo)
         for folder in ("seen", "seen-drawings"):
             link(SPLITS / folder / f"{name}.png", ROOT / f"gtsrb/templates/{name}.png")
     for name in gtsrb_classes("unseen"):
@@ -49,6 +58,15 @@ def lay_out() -> None:
     link(SPLITS / "roads-train/boxes.csv", ROOT / "roads/boxes.csv")
 
 
+def paint_speed_limits() -> None:
+    """The seen limits in other typefaces. From German photos alone, the base learns one font."""
+    painter = Painter(find_fonts(Path("/usr/share/fonts")), seed=0)
+    for name, number in SEEN_LIMITS.items():
+        for index in range(40):
+            drawing = painter.paint(Symbol("sign", "disc", RED_RING, (Mark(number),)))
+            Image.fromarray(drawing).save(SPLITS / "seen" / name / f"painted-{index}.png")
+
+
 def prepare(archives: Path) -> None:
     for name in ("gtsrb", "btsc", "tt100k", "logos", "nothing", "roads", "camera"):
         if not (ROOT / name).exists():
@@ -59,4 +77,5 @@ def prepare(archives: Path) -> None:
 
 if __name__ == "__main__":
     prepare(Path(sys.argv[1]))
+    paint_speed_limits()
     print(SPLITS)

@@ -8,6 +8,8 @@ import data
 import numpy as np
 import placards
 from PIL import Image
+from table import Table, percent
+from workshop import Workshop
 
 from sillnet_edge import Recognizer
 from sillnet_edge.crop import Box
@@ -24,7 +26,8 @@ def score_frames(recognizer: Recognizer, frames) -> tuple[float, float, int]:
         found = [r for r in recognizer.process(rgb, track=False).objects if r.label]
         named, wanted = named + len(found), wanted + len(truths)
         right += sum(
-            any(r.label == label and r.box.iou(Box(*box)) >= MIN_IOU for r in found) for box, label in truths
+            any(r.label == label and r.box.iou(Box(*box)) >= MIN_IOU for r in found)
+            for box, label in truths
         )
     return right / wanted, right / max(1, named), wanted
 
@@ -74,10 +77,42 @@ def held_up_logos():
             left, top = 320 - logo.width // 2, 240 - logo.height // 2
             room.paste(logo, (left, top), logo)
             box = (left, top, left + logo.width, top + logo.height)
-            yield cv2.GaussianBlur(np.asarray(room) * 0.8, (0, 0), 1.2).astype(np.uint8), [(box, path.stem)]
+            yield (
+                cv2.GaussianBlur(np.asarray(room) * 0.8, (0, 0), 1.2).astype(np.uint8),
+                [(box, path.stem)],
+            )
 
 
 def appearances(recognizer: Recognizer, video: Path) -> Counter:
     with open_source(video) as source:
         results = (recognizer.process(frame.rgb, time=frame.time) for frame in source)
         return Counter(e.label for result in results for e in result.events if e.type == "appeared")
+
+
+def whole_frames(shop: Workshop) -> Table:
+    def row(model: str, frames) -> list[str]:
+        recall, precision, count = score_frames(Recognizer(shop.model(model)), frames)
+        return [str(count), percent(recall), percent(precision)]
+
+    return [
+        ["Frames", "Symbols", "Found and named", "Precision"],
+        ["Held-out road frames, 43 GTSRB drawings", *row("gtsrb", road_frames("test"))],
+        ["Touching placards in rooms, with motion blur", *row("placards", touching_labels())],
+        ["A printed logo that fills half the frame", *row("logos", held_up_logos())],
+    ]
+
+
+def quiet_scenes(shop: Workshop) -> Table:
+    def events(video: str) -> str:
+        seen = appearances(Recognizer(shop.model("gtsrb")), data.ROOT / "camera" / video)
+        return (
+            ", ".join(f"class {label} x{count}" for label, count in sorted(seen.items())) or "none"
+        )
+
+    names, rooms = names_in_empty_rooms(Recognizer(shop.model("gtsrb")))
+    return [
+        ["With the 43 GTSRB drawings", "Result"],
+        [f"Things named in {rooms} sign-free rooms", str(names)],
+        ["`appeared` in the coast road video (03 above 09)", events("coast-road-signs.mp4")],
+        ["`appeared` in the highway video (no German signs)", events("highway.mp4")],
+    ]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sillnet_edge.errors import InputError
 
-PARTIAL_SUFFIX = ".partial"
+_PARTIAL_SUFFIX = ".partial"
 
 
 def digest(data: bytes) -> str:
@@ -17,7 +17,7 @@ def digest(data: bytes) -> str:
 
 def write_atomically(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{secrets.token_hex(8)}{_PARTIAL_SUFFIX}")
     try:
         with partial.open("xb") as file:
             file.write(data)
@@ -31,6 +31,12 @@ def write_atomically(path: Path, data: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """What a killed writer left. Call it only while no other can be at work."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 16}{_PARTIAL_SUFFIX}"):
+        partial.unlink()
 
 
 def require_new(path: Path) -> Path:

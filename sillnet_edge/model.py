@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import digest, write_atomically
+from sillnet_edge.files import digest, remove_partial_files, write_atomically
 from sillnet_edge.manifest import FORMAT, PRECISIONS, File, Manifest
 
 logger = logging.getLogger(__name__)
@@ -132,6 +132,7 @@ class Change:
         kept = Model.open(self.folder).manifest.all_files() if has_model(self.folder) else []
         for name in self._touched - {file.name for file in kept}:
             (self.folder / name).unlink(missing_ok=True)
+        remove_partial_files(self.folder)
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 from importlib.metadata import requires
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from scenes import placard, save, scene
 
 
 def needs(extra, **machine):
@@ -22,3 +24,13 @@ def test_a_jetson_keeps_jetpacks_packages(python, release):
 def test_a_desktop_gets_them_from_pip():
     names = {r.name for r in needs("tensorrt", platform_release="6.8.0-51-generic")}
     assert {"tensorrt", "opencv-python-headless"} <= names
+
+
+def test_the_manuals_python_example_runs(model, monkeypatch, capsys):
+    page = (Path(__file__).parents[1] / "docs/python.md").read_text()
+    monkeypatch.chdir(model.parent)
+    save(Path("dock.png"), placard("D7"))
+    save(Path("frame.png"), scene(("stop", 60, 60, 90), (placard("D7"), 340, 200, 130)))
+    exec(page.split("```python")[1].split("```")[0], {})
+    first, *_, last = capsys.readouterr().out.splitlines()
+    assert (first.split()[0], last) == ("stop", "dock dock")

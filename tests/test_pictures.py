@@ -88,6 +88,7 @@ def test_rotation_sixteen_bits_and_cmyk(tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Image size")
 def test_too_many_pixels_are_refused_before_decoding(tmp_path):
     (tmp_path / "vast.pgm").write_bytes(b"P5 12000 11000 255 ")
     with pytest.raises(InputError, match="megapixels"):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sillnet_edge.arrays import unit
 from sillnet_edge.crop import Box
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
+from sillnet_edge.runtime.live.results import Sighting
 from sillnet_edge.runtime.live.tracking import Tracker
 
 A, B, BLUR = np.eye(3, dtype=np.float32)
@@ -14,15 +15,15 @@ BANK = Bank(
 )
 
 
-def follow(frames):
+def follow(frames, doubt=0):
     """Each frame is a list of (left edge, embedding)."""
     tracker, readings, events = Tracker(), [], []
     for number, things in enumerate(frames):
-        embeddings = np.array([unit(e) for _, e in things], np.float32).reshape(-1, 3)
-        boxes = [Box(x, 0, x + 40, 40) for x, _ in things]
-        seen, happened = tracker.update(
-            boxes, embeddings, BANK.judge_all(embeddings), BANK, number / 30
-        )
+        sightings = [
+            Sighting(Box(x, 0, x + 40, 40), 1, doubt, unit(e), BANK.judge(unit(e)).doubted(doubt))
+            for x, e in things
+        ]
+        seen, happened = tracker.update(sightings, BANK, number / 30)
         readings.append([(reading.track, reading.label) for reading in seen])
         events += happened
     return readings, [tuple(event) for event in events + tracker.finish()]
@@ -79,3 +80,8 @@ def test_every_appearance_has_one_departure_after_it(frames):
         else:
             assert present.pop(track) == label
     assert not present
+
+
+def test_a_faint_find_must_match_better_and_nonsense_is_unknown():
+    assert follow([[(0, A + BLUR)]] * 5, doubt=0.3)[0][-1] == [(1, None)]
+    assert follow([[(0, A * np.nan)], [(0, A)]])[0] == [[(1, None)], [(2, "a")]]

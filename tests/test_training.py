@@ -91,10 +91,12 @@ def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(mo
 
 
 def test_fine_print_gets_the_larger_input():
-    texts = ("MAXIMUM LOAD 300 KG PER BAY", "MAXIMUM LOAD 800 KG PER BAY")
+    texts = ("LOAD LIMIT 300 KG EACH", "LOAD LIMIT 800 KG EACH")
     classes = {text: [syllabus.Example(np.asarray(placard(text, aspect=3)))] for text in texts}
     shipped, cpu = base.Base.load(base.SHIPPED), torch.device("cpu")
-    assert adaptation._tune(shipped, syllabus.Syllabus(classes), None, 100, 0, cpu).input_size == 96
+    assert (
+        adaptation._tune(shipped, syllabus.Syllabus(classes), None, None, 0, cpu).input_size == 96
+    )
 
 
 def test_the_shipped_weights_are_small():

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -43,6 +44,7 @@ def main() -> None:
     # These libraries' own messages repeat ours, and can hold a stream's password.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    warnings.filterwarnings("ignore", "Image size")  # Pillow's limit is below the one we enforce
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as for Ctrl-C
     try:
         app(prog_name="sillnet-edge")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
 from sillnet_edge.arrays import Pixels
@@ -77,16 +77,20 @@ def _robust_layers(graph: onnx.GraphProto) -> list[str]:
     return [node.name for node in graph.node[warp:] if node.op_type in ("Conv", "Gemm")][1:]
 
 
-def with_unsigned_activations(graph: bytes) -> bytes:
-    """The same arithmetic for CPUs, where ONNX Runtime fuses a ReLU only into unsigned bytes.
-
-    Every quantised activation follows a ReLU, so a zero point of 0 fits either type.
-    """
+def for_cpu(graph: bytes) -> bytes:
+    """The same arithmetic, in the form that ONNX Runtime fuses into integer kernels."""
     model = onnx.load_from_string(graph)
-    zero_points = {node.input[2] for node in model.graph.node if node.op_type == "QuantizeLinear"}
+    nodes = model.graph.node
+    # It fuses a ReLU only into unsigned bytes. Each activation follows one, so zero stays zero.
+    zero_points = {node.input[2] for node in nodes if node.op_type == "QuantizeLinear"}
     for tensor in model.graph.initializer:
         if tensor.name in zero_points:
             tensor.CopyFrom(numpy_helper.from_array(np.zeros((), np.uint8), tensor.name))
     del model.graph.value_info[:]
+    # Its integer Gemm takes no float bias.
+    place, head = [(i, node) for i, node in enumerate(nodes) if node.op_type == "Gemm"][-1]
+    add_bias = helper.make_node("Add", ["unbiased", head.input.pop()], head.output)
+    head.output[0] = "unbiased"
+    nodes.insert(place + 1, add_bias)
     serialised: bytes = model.SerializeToString()
     return serialised

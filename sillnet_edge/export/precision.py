@@ -8,7 +8,7 @@ import msgspec
 from sillnet_edge.errors import BackendUnavailableError, InputError
 from sillnet_edge.export.agreement import Agreement, compare, stored_examples, trial_crops
 from sillnet_edge.export.fp16 import to_fp16
-from sillnet_edge.export.int8 import to_int8, with_unsigned_activations
+from sillnet_edge.export.int8 import for_cpu, to_int8
 from sillnet_edge.manifest import PRECISIONS, Precision
 from sillnet_edge.model import Folder, Model, changing
 from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
@@ -38,7 +38,7 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
             graphs["fp16"] = to_fp16(fp32)
         elif precision == "int8":
             graphs["int8"] = to_int8(fp32, trial_crops(teacher, examples, seed=2))
-            graphs[INT8_FOR_CPU] = with_unsigned_activations(graphs["int8"])
+            graphs[INT8_FOR_CPU] = for_cpu(graphs["int8"])
 
         if precision != "fp32":
             graphs["finder-fp16"] = _half_finder(before)

@@ -55,7 +55,7 @@ def take_crops(
 def _subject(frame: Frame, region: regions.Region, find: regions.Find | None) -> Proposal | None:
     height, width = frame.rgb.shape[:2]
     if region == "auto" and find:
-        proposals = [p for p in find(frame.rgb) if not regions.doubt(p)]
+        proposals = [p for p in find(frame.rgb) if p.confidence >= regions.WORTH_SHOWING]
     else:
         proposals = regions.propose(region, frame.rgb, frame.depth, lambda _: [])
 

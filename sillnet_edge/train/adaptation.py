@@ -34,7 +34,8 @@ from sillnet_edge.train.syllabus import Syllabus
 logger = logging.getLogger(__name__)
 
 _PROBES = 64
-_TOO_CLOSE = 0.85  # the cosine between two tuned classes at which photos start to be confused
+_WORTH_THE_COST = 0.08  # two copies of one picture come no further apart than this
+_TOO_CLOSE = 0.88  # the cosine between two tuned classes at which photos start to be confused
 
 
 def adapt(
@@ -58,10 +59,8 @@ def adapt(
     with heartbeat("Writing the graphs"):
         graphs = export_graphs(network, base.reconstructors)
         finder = export_finder(FinderNet.load())
-    negatives = {
-        name: _embed(network, getattr(base, name)) for name in ("strangers", "backgrounds")
-    }
-    teacher = Teacher(graphs.__getitem__, network.input_size, base.repository, negatives)
+    backgrounds = _embed(network, base.backgrounds)
+    teacher = Teacher(graphs.__getitem__, network.input_size, base.repository, backgrounds)
     classes = track(syllabus.classes.items(), "Filling the class bank")
     learnt = {name: teacher.learn(examples) for name, examples in classes}
     bank = Bank(learnt, teacher.learn_unknown(syllabus.unknown))
@@ -84,7 +83,7 @@ def adapt(
         "finder-fp32": change.add("finder-fp32", "onnx", finder),
         "weights": change.add("weights", "safetensors", weights, identity),
         "bank": change.add_arrays("bank", bank.arrays(), identity),
-        "negatives": change.add_arrays("negatives", negatives, identity),
+        "backgrounds": change.add_arrays("backgrounds", {"embeddings": backgrounds}, identity),
         "repository": change.add_arrays("repository", {"illumination": base.repository}),
         "probes": change.add_arrays("probes", {"pixels": probes}),
     }
@@ -132,7 +131,7 @@ def _tune(
         "%r and %r are hard to tell apart at %d px: trying %d px", first, second, small, large
     )
     larger = at(large)
-    if (larger.cosines[close] < _TOO_CLOSE).any():
+    if (larger.cosines[close] < tuned.cosines[close] - _WORTH_THE_COST).any():
         logger.info("Using a %d px input", large)
         return larger.network
     return tuned.network

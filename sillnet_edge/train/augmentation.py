@@ -21,6 +21,7 @@ from sillnet_edge.train.network import BASE_SIZE, EMBEDDING_SIZE, SillNet, align
 from sillnet_edge.train.renderer import Renderer
 
 _MIXED_SHARE = 0.5
+_LOOK_ALIKE, _LOOK_ALIKE_SHARE = 0.6, 0.35  # a cosine; a share of each batch
 _COPIES_PER_MEAN = 16
 
 
@@ -124,6 +125,7 @@ def augment(
         untuned = place(base.network, device)
         anchored = torch.cat([untuned.embed(batch) for batch in anchors.split(128)])
     class_vectors = nn.Parameter(class_means())
+    chances = _chances(class_vectors.detach())
     groups: list[dict[str, Any]] = [
         {"params": network.classifier.parameters()},
         {"params": [class_vectors], "lr": 3e-3},
@@ -133,9 +135,7 @@ def augment(
         optimiser, lambda step: min((step + 1) / 20, 1 - step / max(1, tuning.steps))
     )
     for _ in track(range(tuning.steps), "Learning the classes"):
-        features, labels = mixed_features(
-            torch.randint(pictures.count, (tuning.batch,), device=device)
-        )
+        features, labels = mixed_features(chances.multinomial(tuning.batch, replacement=True))
         picks = torch.randint(len(anchors), (tuning.anchors,), device=device)
         held = F.interpolate(anchors[picks], aligned_size(size), mode="bilinear")
         with mixed_precision(device):
@@ -148,3 +148,10 @@ def augment(
         schedule.step()
     means = class_means()
     return Tuned(network, means @ means.T)
+
+
+def _chances(means: Tensor) -> Tensor:
+    """How often to draw each class. Look-alikes get more turns, however many classes there are."""
+    closest = (means @ means.T).fill_diagonal_(0).amax(1)
+    need = (closest - _LOOK_ALIKE).clamp(min=0).square() + 1e-6
+    return (1 - _LOOK_ALIKE_SHARE) / len(means) + _LOOK_ALIKE_SHARE * need / need.sum()

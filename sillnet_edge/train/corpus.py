@@ -26,7 +26,7 @@ from sillnet_edge.train.symbols.painter import Painter
 _PAINTINGS = 5  # of each generated symbol
 _SIBLINGS = 2  # look-alikes that share a batch
 _CROPS_PER_BACKGROUND = 120
-_PHOTO_SHARE, _NOTHING_SHARE = 0.17, 0.05
+_PHOTO_SHARE, _GIVEN_SHARE, _NOTHING_SHARE = 0.135, 0.073, 0.05
 
 
 class Batch(NamedTuple):
@@ -51,16 +51,22 @@ class Corpus:
         seed: int,
         device: torch.device,
     ) -> None:
-        templates, photos = read_classes(data)
+        given, photos = read_classes(data)
         crops = _background_crops(backgrounds, seed)
         self.families = max(1, symbols // FAMILY_SIZE)
-        drawings = templates + paint_symbols(fonts, self.families, seed)
+        # The templates come first, so that a photo's label is also its template's index.
+        owned = [(label, drawing) for label, (drawing, *_) in enumerate(given)]
+        owned += [
+            (label, drawing) for label, (_, *others) in enumerate(given) for drawing in others
+        ]
+        drawings = [drawing for _, drawing in owned] + paint_symbols(fonts, self.families, seed)
 
         def stack(arrays: list[Pixels]) -> Tensor:
             return torch.from_numpy(np.stack(arrays)).to(device)
 
         self.device = device
-        self.photo_classes = len(templates)
+        self.photo_classes, self.given_drawings = len(given), len(owned)
+        self._owners = torch.tensor([label for label, _ in owned], device=device)
         self.nothing_label = self.photo_classes + self.families * FAMILY_SIZE
         self.drawings = stack([drawing.rgba for drawing in drawings])
         self.traits = torch.from_numpy(np.stack([d.traits for d in drawings])).to(device)
@@ -81,14 +87,18 @@ class Corpus:
         real = torch.cat([self.photos[self._starts[classes] + within], self.backgrounds[nothing]])
         real = self._renderer.vary(real)
 
-        groups = max(1, (size - len(real)) // _SIBLINGS)
+        # Rendered copies of the photographed classes tie the renderer's look to the camera's.
+        given = self.pick(self.given_drawings, max(1, round(size * _GIVEN_SHARE)))
+        groups = max(1, (size - len(real) - len(given)) // _SIBLINGS)
         symbols = self.pick(self.families, groups).repeat(_SIBLINGS) * FAMILY_SIZE
         symbols += self.pick(FAMILY_SIZE, len(symbols))
-        paintings = self.photo_classes + symbols * _PAINTINGS + self.pick(_PAINTINGS, len(symbols))
+        paintings = self.given_drawings + symbols * _PAINTINGS + self.pick(_PAINTINGS, len(symbols))
+        paintings = torch.cat([paintings, given])
         rendered, placements = self.render(paintings)
         labels = [
             classes,
             self.photo_classes + symbols,
+            self._owners[given],
             torch.full_like(nothing, self.nothing_label),
         ]
         pixels = torch.cat([real[: len(classes)], rendered, real[len(classes) :]])
@@ -105,18 +115,16 @@ class Corpus:
         return rendered
 
 
-def read_classes(data: Path) -> tuple[list[Drawing], list[list[Pixels]]]:
-    classes = dataset.scan(data)
-    for name, files in classes.items():
-        if not (files.loose and files.filed):
+def read_classes(data: Path) -> tuple[list[list[Drawing]], list[list[Pixels]]]:
+    """Each class's drawings, its template first, and its photos."""
+    drawings, photos = [], []
+    for name, files in track(dataset.scan(data).items(), "Reading photos"):
+        examples = read_examples(files.loose, drawn=True) + read_examples(files.filed)
+        drawings.append([prepare_drawing(e.pixels, BASE_SIZE) for e in examples if e.drawn])
+        photos.append([stretch(e.pixels, BASE_SIZE) for e in examples if not e.drawn])
+        if not (drawings[-1] and photos[-1]):
             raise InputError(f"pretraining needs both {name}.png and photos in {data / name}")
-    drawings = read_examples([files.loose[0] for files in classes.values()], drawn=True)
-    templates = [prepare_drawing(drawing.pixels, BASE_SIZE) for drawing in drawings]
-    photos = [
-        [stretch(read_rgb(path), BASE_SIZE) for path in files.filed]
-        for files in track(classes.values(), "Reading photos")
-    ]
-    return templates, photos
+    return drawings, photos
 
 
 def _background_crops(folder: Path, seed: int) -> list[Pixels]:

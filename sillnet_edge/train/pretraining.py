@@ -73,7 +73,7 @@ def make_base(model: Separation, corpus: Corpus, seed: int) -> Base:
 
     _, illumination = halves(some(corpus.photos, _REPOSITORY_PHOTOS))
     repository = features_to_bytes(select_centres(illumination.cpu().contiguous().numpy(), seed))
-    generated = torch.arange(corpus.photo_classes, len(corpus.drawings), device=corpus.device)
+    generated = torch.arange(corpus.given_drawings, len(corpus.drawings), device=corpus.device)
     strangers = mixed(corpus.render(some(generated, _STRANGERS))[0])
     backgrounds = mixed(torch.cat([some(corpus.backgrounds, _BACKGROUNDS), _empty_frames(corpus)]))
     return Base(model.network, model.reconstructors, repository, strangers, backgrounds)

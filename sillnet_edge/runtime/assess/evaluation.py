@@ -85,8 +85,8 @@ def evaluate(
     are_crops = recognizer.region == "full"
 
     def decode(chunk: list[tuple[str, Path]]) -> list[tuple[str, Path, Pixels]]:
-        largest = 4 * recognizer.model.manifest.crop.size if are_crops else None
-        return [(folder, path, read_rgb(path, largest)) for folder, path in chunk]
+        shrink = recognizer.model.manifest.crop.cut if are_crops else lambda rgb: rgb
+        return [(folder, path, shrink(read_rgb(path))) for folder, path in chunk]
 
     def trials() -> Iterator[Trial]:
         for chunk in _ahead(decode, _listing(Path(photos)), _CROPS_AT_ONCE if are_crops else 1):

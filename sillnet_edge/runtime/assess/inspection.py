@@ -28,7 +28,7 @@ def inspect(
     with Recognizer(model, backend="cpu") as recognizer:
         reading, opened = recognizer.classify(photo), recognizer.model
     size = opened.manifest.crop.size
-    crop, drawing = stretch(photo, size), _as_crop(_example(opened, onto or reading.nearest), size)
+    crop, drawing = stretch(photo, size), as_crop(_example(opened, onto or reading.nearest), size)
     extractor, reconstructor = (
         cpu_session(opened.read_role(role)) for role in ("extractor", "reconstructor")
     )
@@ -66,7 +66,7 @@ def _example(model: Model, name: str) -> Example:
     return read_example(Path(name), drawn=True)
 
 
-def _as_crop(example: Example, size: int) -> Pixels:
+def as_crop(example: Example, size: int) -> Pixels:
     if not example.drawn:
         return stretch(example.pixels, size)
     rgba = np.pad(prepare_drawing(example.pixels, size).rgba, ((size // 8,), (size // 8,), (0,)))

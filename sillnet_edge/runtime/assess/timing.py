@@ -8,7 +8,6 @@ import numpy as np
 
 from sillnet_edge.crop import stretch
 from sillnet_edge.runtime.backends.choice import CROP_BATCHES
-from sillnet_edge.runtime.live.finder import probe_scene
 from sillnet_edge.runtime.live.recognizer import Recognizer
 
 _CROP_SIDE = 64
@@ -33,7 +32,7 @@ def benchmark(recognizer: Recognizer, seconds: float = 3.0) -> dict[str, Any]:
         stretch(probes[0], _CROP_SIDE),
         np.resize(probes, (CROP_BATCHES[-1], *probes.shape[1:])),
     )
-    frame = probe_scene(model, 480, 640)[0] // 8 + 100
+    frame = np.full((480, 640, 3), 110, np.uint8)
     frame[200 : 200 + _CROP_SIDE, 300 : 300 + _CROP_SIDE] = crop
     embedding = recognizer.embed(probes[:1])[0]
     whole = time_calls(lambda: recognizer.classify(crop), seconds / 3)

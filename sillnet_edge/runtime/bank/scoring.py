@@ -17,6 +17,13 @@ class Verdict(NamedTuple):
     score: float  # the cosine to the nearest class
     threshold: float  # what the score had to reach
 
+    def doubted(self, extra: float) -> "Verdict":
+        """As it would be with a threshold this much higher."""
+        threshold = self.threshold + extra
+        return Verdict(
+            self.label if self.score >= threshold else None, self.nearest, self.score, threshold
+        )
+
 
 class ClassVectors(NamedTuple):
     vectors: Floats  # one unit vector for each distinct look of the class

@@ -12,7 +12,7 @@ from sillnet_edge.model import Model
 from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
 from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolate
 from sillnet_edge.runtime.bank.scoring import ClassVectors
-from sillnet_edge.runtime.bank.thresholds import fit_thresholds
+from sillnet_edge.runtime.bank.thresholds import fit_class
 
 _COPIES = 96  # of a drawing; more gain nothing measurable
 _BATCH = 32
@@ -28,13 +28,13 @@ class Teacher:
         read_graph: Callable[[str], bytes],
         size: int,
         repository: Pixels,
-        negatives: dict[str, Floats],
+        backgrounds: Floats,
     ) -> None:
         self._size = size
         self._renderer, self._extractor, self._classifier = (
             cpu_session(read_graph(role)) for role in ("renderer", "extractor", "classifier")
         )
-        self._negatives = negatives
+        self._backgrounds = backgrounds
         self._dice = self._renderer.get_inputs()[2].shape[1]
         # Every class meets the same poses and lights, so chance favours none of two look-alikes.
         random = np.random.default_rng(0)
@@ -46,15 +46,17 @@ class Teacher:
     def of(cls, model: Model) -> "Teacher":
         repository = model.read_arrays("repository")["illumination"]
         return cls(
-            model.read_role, model.manifest.crop.size, repository, model.read_arrays("negatives")
+            model.read_role,
+            model.manifest.crop.size,
+            repository,
+            model.read_arrays("backgrounds")["embeddings"],
         )
 
     def learn(self, examples: Sequence[Example]) -> ClassVectors:
-        vectors = self._looks(examples, _SAME_LOOK, _MOST_LOOKS)
-        return ClassVectors(vectors, fit_thresholds(vectors, **self._negatives))
+        return fit_class(self._looks(examples, _SAME_LOOK, _MOST_LOOKS), self._backgrounds)
 
     def learn_unknown(self, examples: Sequence[Example]) -> Floats:
-        return self._looks(examples, _SAME_UNKNOWN, len(examples))
+        return unit(self._looks(examples, _SAME_UNKNOWN, len(examples)))
 
     def sample(self, examples: Sequence[Example], count: int, seed: int) -> Pixels:
         """Fresh crops of these pictures, taken in turn."""
@@ -70,19 +72,22 @@ class Teacher:
         return np.concatenate(crops)
 
     def _looks(self, examples: Sequence[Example], same: float, most: int) -> Floats:
-        """Pictures that agree share a vector. One that differs starts its own."""
-        sums = np.zeros((0, self._negatives["strangers"].shape[1]), np.float32)
+        """Mean embeddings. Photos that agree share one; a drawing or an odd photo starts its own."""
+        sums = np.zeros((len(examples), self._backgrounds.shape[1]), np.float32)
+        weights = np.zeros((len(examples), 1), np.float32)
+        looks = 0
         for example in sorted(examples, key=lambda example: not example.drawn):
             crops = self._render(example, self._numbers) if example.drawn else self._views(example)
-            vector = unit(self._embed(crops).mean(0))
-            cosines = unit(sums) @ vector
-            weighted = vector * (_DRAWING_WEIGHT if example.drawn else _PHOTO_WEIGHT)
-            is_new = not len(sums) or (cosines.max() < same and len(sums) < most)
-            if example.drawn or is_new:
-                sums = np.vstack([sums, weighted])
+            mean = self.embed(crops).mean(0)
+            cosines = unit(sums[:looks]) @ unit(mean)
+            if example.drawn or not looks or (cosines.max() < same and looks < most):
+                look, looks = looks, looks + 1
             else:
-                sums[cosines.argmax()] += weighted
-        return unit(sums)
+                look = int(cosines.argmax())
+            weight = _DRAWING_WEIGHT if example.drawn else _PHOTO_WEIGHT
+            sums[look] += weight * mean
+            weights[look] += weight
+        return sums[:looks] / weights[:looks]
 
     def _render(self, example: Example, numbers: Floats) -> Pixels:
         drawing = prepare_drawing(example.pixels, self._size)
@@ -103,7 +108,7 @@ class Teacher:
             views.append(CropRule(self._size, margin).cut(photo, box))
         return np.stack(views)
 
-    def _embed(self, crops: Pixels) -> Floats:
+    def embed(self, crops: Pixels) -> Floats:
         """Half of the crops keep their own light; half take one from the repository."""
         embeddings = []
         for start in range(0, len(crops), _BATCH):

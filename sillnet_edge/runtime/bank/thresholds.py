@@ -1,21 +1,22 @@
-"""Fits "unknown" with no photos, from the negatives that come with the base."""
+"""Fits "unknown" with no photos, from a class's own copies and the base's sign-free crops."""
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats
+from sillnet_edge.arrays import Floats, unit
+from sillnet_edge.runtime.bank.scoring import ClassVectors
 
-# Photos score lower than rendered copies do, so these were set on photos: see docs/results.md.
-_LOWEST, _HIGHEST = 0.35, 0.6
-_OVER_CROWD = 0.18
+# Photos score lower than rendered copies. This share was set on BTSC's training photos.
+_SHARE_OF_OWN_SCORE = 0.59
+_LOWEST = 0.3
 _OVER_BACKGROUND = 0.05
-_NEAREST_STRANGERS = 4
 
 
-def fit_thresholds(vectors: Floats, strangers: Floats, backgrounds: Floats) -> list[float]:
-    """A class that many other symbols resemble must be matched more closely than a distinctive one."""
-    crowd = np.sort(vectors @ strangers.T)[:, -_NEAREST_STRANGERS:].mean(1)
-    background = (vectors @ backgrounds.T).max(1)
-    fitted = np.maximum(
-        np.clip(crowd + _OVER_CROWD, _LOWEST, _HIGHEST), background + _OVER_BACKGROUND
-    )
-    return [round(float(value), 3) for value in fitted]
+def fit_class(means: Floats, backgrounds: Floats) -> ClassVectors:
+    """Each of `means` is a mean of unit vectors, so its length is the score that they average."""
+    # Copies too dark or blurred to read look like nothing, and must not pull the class that way.
+    nothing = unit(backgrounds.mean(0))
+    legible = np.asarray(means - np.outer(means @ nothing, nothing), np.float32)
+    vectors = unit(legible)
+    floor = np.maximum(_LOWEST, (vectors @ backgrounds.T).max(1) + _OVER_BACKGROUND)
+    fitted = np.maximum(floor, _SHARE_OF_OWN_SCORE * np.linalg.norm(legible, axis=1))
+    return ClassVectors(vectors, [round(float(value), 3) for value in fitted])

@@ -1,6 +1,6 @@
 """Finds symbols of any class in a whole frame."""
 
-from math import ceil
+from math import ceil, exp
 from typing import NamedTuple, cast
 
 import cv2
@@ -21,7 +21,9 @@ CELL, TYPICAL_SIZE = 8, 32
 _ALIGN = 16
 _LEVEL_RATIO = 3
 _SMALLEST_LEVEL = 24
-_FAINTEST = 0.12
+_FAINTEST = 0.2
+# A frame has many chances to resemble a class, so a faint find must match its class better.
+_SURE, _DOUBT = 0.8, 0.4
 _MOST = 63
 # A GPU engine takes one shape, so frames of any size share these few (height, width).
 _GPU_FRAMES = ((480, 640), (720, 1280), (1080, 1920))
@@ -84,7 +86,8 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
                     *np.clip(edges * zoom, 0, [width, height] * 2).round().astype(int).tolist()
                 )
                 if box.area:
-                    proposals.append(Proposal(box, float(1 / (1 + np.exp(-logit)))))
+                    confidence = 1 / (1 + exp(-logit))
+                    proposals.append(Proposal(box, confidence, _DOUBT * max(0, _SURE - confidence)))
     return proposals
 
 

@@ -21,7 +21,7 @@ from sillnet_edge.runtime.bank.scoring import Bank, Verdict
 from sillnet_edge.runtime.live import regions
 from sillnet_edge.runtime.live.depth import locate, require_depth
 from sillnet_edge.runtime.live.finder import Finder
-from sillnet_edge.runtime.live.results import Event, Proposal, Reading, Result
+from sillnet_edge.runtime.live.results import Event, Proposal, Reading, Result, Sighting
 from sillnet_edge.runtime.live.tracking import Tracker
 from sillnet_edge.runtime.sources.interface import Intrinsics
 
@@ -109,13 +109,13 @@ class Recognizer(Resource):
         depth = None if depth is None else require_depth(depth, rgb.shape)
         lens = None if intrinsics is None else _require_lens(intrinsics)
         self._refresh()
-        boxes, embeddings, verdicts = self._look(rgb, depth)
+        sightings = self._look(rgb, depth)
         events, self._owed = self._owed, []
         if track:
-            readings, fresh = self._tracker.update(boxes, embeddings, verdicts, self.bank, time)
+            readings, fresh = self._tracker.update(sightings, self.bank, time)
             events += fresh
         else:
-            readings = _readings(verdicts, boxes)
+            readings = _readings([s.verdict for s in sightings], [s.box for s in sightings])
         if depth is not None and lens:
             readings = [r._replace(position=locate(r.box, depth, lens)) for r in readings]
         return Result(readings, events, time, (clock.perf_counter() - start) * 1000)
@@ -134,21 +134,16 @@ class Recognizer(Resource):
             self._finder.close()
             self._backend = None
 
-    def _look(self, rgb: Pixels, depth: Floats | None) -> tuple[list[Box], Floats, list[Verdict]]:
+    def _look(self, rgb: Pixels, depth: Floats | None) -> list[Sighting]:
         proposals = regions.propose(self.region, rgb, depth, self._finder.find)
+        if self._threshold is not None:  # a given threshold is taken at its word
+            proposals = [proposal._replace(doubt=0.0) for proposal in proposals]
         embeddings = self._embed([(rgb, proposal.box) for proposal in proposals])
-        verdicts = [
-            verdict
-            if verdict.score >= verdict.threshold + regions.doubt(p)
-            else verdict._replace(label=None)
-            for verdict, p in zip(self.bank.judge_all(embeddings), proposals, strict=True)
+        looked_at = zip(proposals, embeddings, self.bank.judge_all(embeddings), strict=True)
+        sightings = [
+            Sighting(*p, embedding, verdict.doubted(p.doubt)) for p, embedding, verdict in looked_at
         ]
-        kept = (
-            regions.distinct(proposals, verdicts)
-            if self.region == "auto"
-            else range(len(proposals))
-        )
-        return [proposals[i].box for i in kept], embeddings[list(kept)], [verdicts[i] for i in kept]
+        return regions.distinct(sightings) if self.region == "auto" else sightings
 
     def _embed(self, places: list[tuple[Pixels, Box | None]]) -> Floats:
         if not places:

@@ -6,17 +6,15 @@ from collections.abc import Callable, Sequence
 from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.crop import Box
 from sillnet_edge.errors import InputError
-from sillnet_edge.runtime.bank.scoring import Verdict
 from sillnet_edge.runtime.live.depth import standing_out
-from sillnet_edge.runtime.live.results import Proposal
+from sillnet_edge.runtime.live.results import Proposal, Sighting
 
 Region = str | Box
 Find = Callable[[Pixels], list[Proposal]]
 
 _NAMES = ("auto", "full", "centre", "depth")
 _CENTRE_SHARE = 0.6  # of the shorter side
-_WORTH_SHOWING = 0.45  # the finder's confidence at which even an unknown thing is reported
-_DOUBT = 0.3  # a faint find must match its class better, by this much of what it falls short
+WORTH_SHOWING = 0.5  # the finder's confidence at which even an unknown thing is reported
 _SAME_THING = 0.6  # of the smaller box, inside the larger
 
 
@@ -48,33 +46,25 @@ def propose(region: Region, rgb: Pixels, depth: Floats | None, find: Find) -> li
             raise InputError("--region depth needs a depth camera or a recording with depth")
         return standing_out(depth)
     whole = Box(0, 0, width, height)
+    if region == "full":
+        return [Proposal(whole)]
     # A picture may be a crop already, so the whole of it is always a candidate.
-    return (
-        [Proposal(whole)]
-        if region == "full"
-        else [*find(rgb), Proposal(whole, _WORTH_SHOWING - 0.01)]
-    )
+    return [*find(rgb), Proposal(whole, confidence=0.0)]
 
 
-def doubt(proposal: Proposal) -> float:
-    """How much to add to a class's threshold."""
-    return _DOUBT * max(0.0, _WORTH_SHOWING - proposal.confidence)
+def distinct(sightings: Sequence[Sighting]) -> list[Sighting]:
+    """One sighting of each thing found: the best match, so a sign wins over a digit on it."""
 
-
-def distinct(proposals: Sequence[Proposal], verdicts: Sequence[Verdict]) -> list[int]:
-    """One proposal for each thing found: the best match, so a sign wins over a digit on it."""
-
-    def merit(index: int) -> float:
-        verdict, proposal = verdicts[index], proposals[index]
+    def merit(sighting: Sighting) -> float:
+        verdict = sighting.verdict
         return (
-            1 + verdict.score + 0.1 * proposal.confidence if verdict.label else proposal.confidence
+            1 + verdict.score + 0.1 * sighting.confidence if verdict.label else sighting.confidence
         )
 
-    kept: list[int] = []
-    for index in sorted(range(len(proposals)), key=merit, reverse=True):
-        box, confidence = proposals[index]
-        others = (proposals[other].box for other in kept)
-        repeats = any(box.shared_area(b) > _SAME_THING * min(box.area, b.area) for b in others)
-        if not repeats and (verdicts[index].label or confidence >= _WORTH_SHOWING):
-            kept.append(index)
+    kept: list[Sighting] = []
+    for sighting in sorted(sightings, key=merit, reverse=True):
+        box = sighting.box
+        repeats = (box.shared_area(k.box) > _SAME_THING * min(box.area, k.box.area) for k in kept)
+        if (sighting.verdict.label or sighting.confidence >= WORTH_SHOWING) and not any(repeats):
+            kept.append(sighting)
     return kept

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal, NamedTuple
 
+from sillnet_edge.arrays import Floats
 from sillnet_edge.crop import Box
+from sillnet_edge.runtime.bank.scoring import Verdict
 
 Position = tuple[float, float, float]
 
@@ -12,6 +14,17 @@ class Proposal(NamedTuple):
 
     box: Box
     confidence: float = 1.0  # that something is there, whatever it is
+    doubt: float = 0.0  # added to the threshold of the class that it is nearest to
+
+
+class Sighting(NamedTuple):
+    """A proposal once it has been looked at."""
+
+    box: Box
+    confidence: float
+    doubt: float
+    embedding: Floats
+    verdict: Verdict
 
 
 class Reading(NamedTuple):

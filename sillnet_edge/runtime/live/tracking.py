@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from math import dist, log, sqrt
 
 import numpy as np
 
 from sillnet_edge.arrays import Floats, unit
 from sillnet_edge.crop import Box
 from sillnet_edge.runtime.bank.scoring import Bank, Verdict
-from sillnet_edge.runtime.live.results import Event, Reading
+from sillnet_edge.runtime.live.results import Event, Reading, Sighting
 
 _MEMORY = 0.3  # the newest frame's share of the evidence
 _HOLD = 0.1  # a label stays until its score is this far below the threshold
@@ -18,7 +17,7 @@ _SWITCH = 0.04  # or until another class leads by this much
 _SIGHTINGS_TO_APPEAR = 3
 _PATIENCE_SECONDS, _PATIENCE_FRAMES = 0.7, 3
 _REACH = 1.5  # box sizes from the expected centre
-_UNRELATED = 0.25  # embeddings with a lower cosine show different things
+_UNRELATED, _ALIKE = 0.25, 0.5  # cosines between embeddings
 
 
 @dataclass
@@ -26,23 +25,13 @@ class _Track:
     id: int
     box: Box
     evidence: Floats
+    doubt: float
     seen_at: float
     velocity: tuple[float, float] = (0.0, 0.0)  # pixels a frame
     missed: int = 0
     label: str | None = None
     sightings: int = 0  # under the present label
     announced: str | None = None
-
-    def cost(self, box: Box, embedding: Floats) -> float:
-        """Below 1 for what may be the same thing."""
-        (x, y), (vx, vy), frames = self.box.centre, self.velocity, self.missed + 1
-        travel = dist((x + vx * frames, y + vy * frames), box.centre) / sqrt(self.box.area)
-        likeness = float(unit(self.evidence) @ embedding)
-        # Something unrecognisable where a thing just was is that thing, blurred or hidden.
-        reach = _REACH if likeness > _UNRELATED else _REACH / 4
-        return (
-            travel / reach + 0.4 * abs(log(box.area / self.box.area)) + 0.3 * (1 - max(0, likeness))
-        )
 
 
 class Tracker:
@@ -51,32 +40,25 @@ class Tracker:
         self._ids = count(1)
 
     def update(
-        self,
-        boxes: Sequence[Box],
-        embeddings: Floats,
-        verdicts: Sequence[Verdict],
-        bank: Bank,
-        time: float,
+        self, sightings: Sequence[Sighting], bank: Bank, time: float
     ) -> tuple[list[Reading], list[Event]]:
-        embeddings = np.nan_to_num(embeddings, posinf=0, neginf=0)
         events = self._retire([t for t in self._tracks if self._has_lapsed(t, time)])
-        matches = self._match(boxes, embeddings, verdicts)
+        matches = _match(self._tracks, sightings) if self._tracks and sightings else {}
         for track in self._tracks:
             track.missed += 1
         readings = []
-        for index, (box, embedding) in enumerate(zip(boxes, embeddings, strict=True)):
-            if matched := matches.get(index):
-                _advance(matched, box, embedding, time)
+        for index, sighting in enumerate(sightings):
+            if index in matches:
+                _advance(track := matches[index], sighting, time)
             else:
-                matched = _Track(next(self._ids), box, embedding, time)
-                self._tracks.append(matched)
-            verdict = _settle(matched, bank)
-            events += _announce(matched)
-            readings.append(
-                Reading(
-                    matched.label, matched.label or verdict.nearest, verdict.score, box, matched.id
+                track = _Track(
+                    next(self._ids), sighting.box, sighting.embedding, sighting.doubt, time
                 )
-            )
+                self._tracks.append(track)
+            verdict = _settle(track, bank)
+            events += _announce(track)
+            nearest = track.label or verdict.nearest
+            readings.append(Reading(track.label, nearest, verdict.score, track.box, track.id))
         return readings, events
 
     def finish(self) -> list[Event]:
@@ -91,38 +73,50 @@ class Tracker:
         self._tracks = [track for track in self._tracks if track.id not in ids]
         return [Event("gone", track.id, track.announced) for track in tracks if track.announced]
 
-    def _match(
-        self, boxes: Sequence[Box], embeddings: Floats, verdicts: Sequence[Verdict]
-    ) -> dict[int, _Track]:
-        pairs = sorted(
-            (track.cost(box, embedding), place, index)
-            for place, track in enumerate(self._tracks)
-            for index, (box, embedding, verdict) in enumerate(
-                zip(boxes, embeddings, verdicts, strict=True)
-            )
-            # A thing that is clearly something else starts a new track, with no stale evidence.
-            if verdict.label in (None, track.label)
-            or unit(track.evidence) @ embedding > 2 * _UNRELATED
-        )
-        matches: dict[int, _Track] = {}
-        used = set()
-        for cost, place, index in pairs:
-            if cost < 1 and place not in used and index not in matches:
-                used.add(place)
-                matches[index] = self._tracks[place]
-        return matches
+
+def _match(tracks: Sequence[_Track], sightings: Sequence[Sighting]) -> dict[int, _Track]:
+    """Cheapest pairs first. A cost below 1 may be the same thing."""
+    expected = np.array(
+        [np.add(t.box.centre, np.multiply(t.velocity, t.missed + 1)) for t in tracks]
+    )
+    areas = np.array([[track.box.area] for track in tracks])
+    offsets = expected[:, None] - np.array([sighting.box.centre for sighting in sightings])
+    travel = np.linalg.norm(offsets, axis=2) / np.sqrt(areas)
+    growth = np.abs(np.log(np.array([sighting.box.area for sighting in sightings]) / areas))
+    likeness = (
+        unit(np.stack([t.evidence for t in tracks])) @ np.stack([s.embedding for s in sightings]).T
+    )
+    # Something unrecognisable where a thing just was is that thing, blurred or hidden.
+    reach = np.where(likeness > _UNRELATED, _REACH, _REACH / 4)
+    costs = travel / reach + 0.4 * growth + 0.3 * (1 - likeness.clip(0))
+    matches: dict[int, _Track] = {}
+    used = set()
+    for place, index in sorted(
+        np.argwhere(costs < 1).tolist(), key=lambda pair: costs[pair[0], pair[1]]
+    ):
+        # A thing that is clearly something else starts a new track, with no stale evidence.
+        agrees = sightings[index].verdict.label in (None, tracks[place].label)
+        if (
+            (agrees or likeness[place, index] > _ALIKE)
+            and place not in used
+            and index not in matches
+        ):
+            used.add(place)
+            matches[index] = tracks[place]
+    return matches
 
 
-def _advance(track: _Track, box: Box, embedding: Floats, time: float) -> None:
-    (x, y), (new_x, new_y), (vx, vy) = track.box.centre, box.centre, track.velocity
+def _advance(track: _Track, sighting: Sighting, time: float) -> None:
+    (x, y), (new_x, new_y), (vx, vy) = track.box.centre, sighting.box.centre, track.velocity
     track.velocity = (vx + (new_x - x) / track.missed) / 2, (vy + (new_y - y) / track.missed) / 2
     # Left unnormalised, the mean embedding gives each class its mean score.
-    track.evidence = track.evidence + np.float32(_MEMORY) * (embedding - track.evidence)
-    track.box, track.seen_at, track.missed = box, time, 0
+    track.evidence = track.evidence + np.float32(_MEMORY) * (sighting.embedding - track.evidence)
+    track.doubt += _MEMORY * (sighting.doubt - track.doubt)
+    track.box, track.seen_at, track.missed = sighting.box, time, 0
 
 
 def _settle(track: _Track, bank: Bank) -> Verdict:
-    verdict = bank.judge(track.evidence)
+    verdict = bank.judge(track.evidence).doubted(track.doubt)
     label = verdict.label
     if track.label != label and track.label in bank.classes:
         held = float((bank.classes[track.label].vectors @ track.evidence).max())

@@ -34,7 +34,9 @@ def train_finder(
     torch.manual_seed(seed)
     templates, photos = read_classes(data)
     real = [
-        cut_out_photo(p, t) for t, shots in zip(templates, photos, strict=True) for p in shots[::3]
+        cut_out_photo(p, t[0])
+        for t, shots in zip(templates, photos, strict=True)
+        for p in shots[::3]
     ]
     painted = paint_symbols(fonts, _FAMILIES, seed)
     maker = TileMaker([read_scenes(folder) for folder in scenes], [painted] * 3 + [real], seed)

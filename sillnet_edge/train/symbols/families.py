@@ -14,12 +14,12 @@ RED, WHITE, BLACK = (210, 22, 30), (250, 250, 250), (15, 15, 15)
 BLUE, YELLOW, GREEN = (15, 80, 175), (250, 205, 20), (10, 135, 70)
 ORANGE, GRAY, PURPLE = (245, 130, 20), (125, 125, 125), (110, 35, 150)
 _PALETTE = (RED, RED, BLACK, BLACK, BLUE, BLUE, (20, 160, 220), YELLOW, GREEN, ORANGE, PURPLE)
-_RED_RING = Scheme(RED, WHITE, BLACK, RED)
+RED_RING = Scheme(RED, WHITE, BLACK, RED)
 _WARNING = Scheme(BLACK, YELLOW, BLACK, BLACK)
 _ORDER = Scheme(WHITE, BLUE, WHITE, RED)
 _PLAIN = Scheme(BLACK, WHITE, BLACK, GRAY)
 _SCHEMES = (
-    *(_RED_RING, _WARNING, _ORDER, _PLAIN),
+    *(RED_RING, _WARNING, _ORDER, _PLAIN),
     Scheme(RED, YELLOW, BLACK, RED),
     Scheme(RED, BLUE, WHITE, RED),
     Scheme(WHITE, RED, WHITE, BLACK),
@@ -30,8 +30,8 @@ _SCHEMES = (
     Scheme(WHITE, WHITE, BLACK, YELLOW),
 )
 _COMMON_PLATES = (
-    *[("disc", _RED_RING)] * 6,
-    *[("triangle", _RED_RING)] * 6,
+    *[("disc", RED_RING)] * 6,
+    *[("triangle", RED_RING)] * 6,
     *[("disc", _ORDER)] * 3,
     *[("triangle", _WARNING), ("box", _ORDER)] * 2,
     ("disc", _PLAIN),
@@ -226,7 +226,7 @@ class Inventor:
 def _is_speed_limit(symbol: Symbol) -> bool:
     """Round numbers in a red ring are real signs: seen classes already, or ones users bring."""
     return (
-        (symbol.shape, symbol.scheme, symbol.bar) == ("disc", _RED_RING, "")
+        (symbol.shape, symbol.scheme, symbol.bar) == ("disc", RED_RING, "")
         and len(symbol.marks) == 1
         and symbol.marks[0].text.isdigit()
         and symbol.marks[0].text.endswith("0")

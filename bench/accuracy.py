@@ -1,0 +1,241 @@
+"""Accuracy and "unknown", from one drawing per class and a default `train`."""
+
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import data
+import numpy as np
+from PIL import Image, ImageOps
+from table import Table, percent
+from workshop import Workshop
+
+from sillnet_edge import Recognizer, enroll
+from sillnet_edge.arrays import unit
+from sillnet_edge.crop import stretch
+from sillnet_edge.examples import read_example
+from sillnet_edge.pictures import read_rgb
+from sillnet_edge.runtime.assess.inspection import as_crop
+from sillnet_edge.runtime.assess.report import light_bands
+from sillnet_edge.runtime.bank.scoring import Bank
+from sillnet_edge.runtime.bank.teacher import Teacher
+
+BTSC_MIXED = ["17", "24", "26", "27", "32", "35", "39", "45", "46"]
+PHOTOS = {
+    "gtsrb": "splits/unseen-photos/*/*",
+    "gtsrb-seen": "gtsrb/test/*/*",
+    "btsc": "btsc/test/*/*",
+    "tt100k": "tt100k/photos/*/*",
+    "logos": "logos/photos/*/*",
+}
+
+
+@cache
+def photos(pattern: str, size: int, root: Path = data.ROOT) -> tuple[np.ndarray, np.ndarray]:
+    paths = sorted(root.glob(pattern))
+    return np.stack([stretch(read_rgb(p), size) for p in paths]), np.array(
+        [p.parent.name for p in paths]
+    )
+
+
+@cache
+def sign_free_crops(size: int) -> np.ndarray:
+    """Twenty from each room that no training has seen."""
+    random, crops = np.random.default_rng(0), []
+    for path in sorted((data.SPLITS / "rooms-test").iterdir()):
+        room = read_rgb(path)
+        for side in random.integers(24, min(room.shape[:2]), 20):
+            top, left = random.integers(np.array(room.shape[:2]) - side + 1)
+            crops.append(stretch(room[top : top + side, left : left + side], size))
+    return np.stack(crops)
+
+
+class Scored:
+    """A model's embeddings of a set of photos, which any bank of that model can then judge."""
+
+    def __init__(self, model: Path, pattern: str, root: Path = data.ROOT) -> None:
+        with Recognizer(model, backend="cpu") as recognizer:
+            self.model, self.bank = recognizer.model, recognizer.bank
+            self.size = self.model.manifest.crop.size
+            self.crops, self.truth = photos(pattern, self.size, root)
+            self.embeddings = recognizer.embed(self.crops)
+            self.nothing = recognizer.embed(sign_free_crops(self.size))
+
+    def answers(self, bank: Bank | None = None) -> tuple[np.ndarray, np.ndarray]:
+        verdicts = (bank or self.bank).judge_all(self.embeddings)
+        return np.array([v.nearest for v in verdicts]), np.array([v.label or "" for v in verdicts])
+
+    def right(self, bank: Bank | None = None) -> np.ndarray:
+        return self.answers(bank)[0] == self.truth
+
+    def only(self, names, unknown=None) -> Bank:
+        rejects = self.bank.unknown if unknown is None else unknown
+        return Bank({name: self.bank.classes[name] for name in names}, rejects)
+
+    def row(self, keep=slice(None), bank: Bank | None = None) -> list[str]:
+        nearest, label = (answer[keep] for answer in self.answers(bank))
+        false = [v.label is not None for v in (bank or self.bank).judge_all(self.nothing)]
+        truth = self.truth[keep]
+        return [
+            f"{len(truth):,}",
+            percent(nearest == truth),
+            percent(label == truth),
+            percent(false),
+            f"{self.size} px",
+        ]
+
+
+def one_shot(shop: Workshop) -> Table:
+    gtsrb, btsc, tt100k, logos = (
+        Scored(shop.model(n), PHOTOS[n]) for n in ("gtsrb", "btsc", "tt100k", "logos")
+    )
+    return [
+        ["Photos", "Count", "Accuracy", "Recall", "False names", "Input"],
+        ["GTSRB, 21 unseen classes, 43-way", *gtsrb.row()],
+        ["The same, 21-way", *gtsrb.row(bank=gtsrb.only(data.gtsrb_classes("unseen")))],
+        ["The first row, INT8", *Scored(shop.model("gtsrb", "int8"), PHOTOS["gtsrb"]).row()],
+        ["TT100K, 92-way", *tt100k.row()],
+        ["BTSC test split, 62-way", *btsc.row()],
+        [
+            "The same, without its mixed classes' photos",
+            *btsc.row(~np.isin(btsc.truth, BTSC_MIXED)),
+        ],
+        ["Logos, 12-way", *logos.row()],
+        [
+            "Placards, 15-way",
+            *Scored(shop.model("placards"), "placards/photos/*/*", shop.folder).row(),
+        ],
+    ]
+
+
+def enrolment(shop: Workshop) -> Table:
+    seen, unseen = data.gtsrb_classes("seen"), data.gtsrb_classes("unseen")
+    model = shop.copy("gtsrb-seen")
+    strangers = Scored(model, PHOTOS["gtsrb"])
+    # Tracks of 30 frames show one sign, so teaching and scoring use different splits.
+    taught = shop.copy("gtsrb-seen")
+    enroll(
+        "_unknown",
+        [p for n in unseen for p in sorted((data.ROOT / "gtsrb/train" / n).iterdir())[15::30][:5]],
+        taught,
+    )
+    after = Scored(taught, PHOTOS["gtsrb-seen"])
+    is_seen = np.isin(after.truth, seen)
+    for name in unseen:
+        enroll(name, [data.ROOT / f"gtsrb/templates/{name}.png"], model)
+    both = Scored(model, PHOTOS["gtsrb-seen"])
+    return [
+        ["Trained on GTSRB's 22 seen drawings", "Result"],
+        ["Photos of the other 21 classes: rejected", percent(strangers.answers()[1] == "")],
+        [
+            "With 5 photos of each taught as unknown: rejected (test split)",
+            percent(after.answers()[1][~is_seen] == ""),
+        ],
+        [
+            "Meanwhile, recall on the 22 (test split)",
+            percent((after.answers()[1] == after.truth)[is_seen]),
+        ],
+        [
+            "The other 21 enrolled: accuracy on them, 43-way",
+            percent(Scored(model, PHOTOS["gtsrb"]).right()),
+        ],
+        [
+            "Enrolled classes taken for trained ones (test split)",
+            percent(np.isin(both.answers()[0], seen)[~is_seen]),
+        ],
+        [
+            "Trained classes taken for enrolled ones (test split)",
+            percent(np.isin(both.answers()[0], unseen)[is_seen]),
+        ],
+    ]
+
+
+def few_photos(shop: Workshop) -> Table:
+    model = shop.copy("btsc")
+    table = [
+        ["BTSC test split", "Accuracy", "Recall"],
+        ["One drawing", *Scored(model, PHOTOS["btsc"]).row()[1:3]],
+    ]
+    for folder in sorted(path for path in (data.ROOT / "btsc/train").iterdir() if path.is_dir()):
+        pictures = sorted(folder.iterdir())
+        enroll(folder.name, pictures[:: max(1, len(pictures) // 5)][:5], model)
+    return [
+        *table,
+        [
+            "With 5 training photos enrolled for each class",
+            *Scored(model, PHOTOS["btsc"]).row()[1:3],
+        ],
+    ]
+
+
+def _on_white(drawing: Image.Image) -> Image.Image:
+    return Image.alpha_composite(Image.new("RGBA", drawing.size, "white"), drawing).convert("RGB")
+
+
+def _without_white(drawing: Image.Image) -> Image.Image:
+    rgba = np.array(drawing)
+    rgba[rgba[..., :3].min(2) > 225, 3] = 0
+    return Image.fromarray(rgba)
+
+
+FORMS = {
+    "As given: 256 px, transparent": (".png", lambda d: d),
+    "On white": (".png", _on_white),
+    "JPEG on white, with margins": (
+        ".jpg",
+        lambda d: _on_white(ImageOps.expand(d, (150, 60, 40, 90))),
+    ),
+    "White left transparent": (".png", _without_white),
+    "32 px": (".png", lambda d: ImageOps.contain(d, (32, 32), Image.Resampling.LANCZOS)),
+    "4,000 px": (".tiff", lambda d: ImageOps.contain(d, (4000, 4000), Image.Resampling.BILINEAR)),
+}
+
+
+def drawing_forms(shop: Workshop) -> Table:
+    scored = Scored(shop.model("gtsrb-seen"), PHOTOS["gtsrb"])
+    teacher, table = Teacher.of(scored.model), [["All 43 GTSRB drawings", "Accuracy"]]
+    for title, (suffix, change) in FORMS.items():
+        classes, path = {}, shop.folder / f"form{suffix}"
+        for template in sorted((data.ROOT / "gtsrb/templates").iterdir()):
+            change(Image.open(template).convert("RGBA")).save(path)
+            classes[template.stem] = teacher.learn([read_example(path, drawn=True)])
+        table.append([title, percent(scored.right(Bank(classes, scored.bank.unknown)))])
+    return table
+
+
+def repository(shop: Workshop) -> Table:
+    """The bank with and without the repository, for renders that are lit and for plain drawings."""
+    scored = Scored(shop.model("gtsrb-seen"), PHOTOS["gtsrb"])
+    bands = defaultdict(list)
+    for index, crop in enumerate(scored.crops):
+        brightness, cast = light_bands(crop)
+        for name, belongs in (
+            ("All", True),
+            ("Very dark", brightness == "very dark"),
+            ("Strong cast", cast == "strong"),
+        ):
+            bands[name] += [index] * belongs
+    teacher = Teacher.of(scored.model)
+    drawings = {
+        p.stem: read_example(p, drawn=True)
+        for p in sorted((data.ROOT / "gtsrb/templates").iterdir())
+    }
+    table = [
+        ["A class is the mean of", *(f"{name} ({len(rows):,})" for name, rows in bands.items())]
+    ]
+    with Recognizer(scored.model.folder, backend="cpu") as recognizer:
+        rendered = {name: teacher.sample([drawing], 96, 0) for name, drawing in drawings.items()}
+        plain = {
+            name: as_crop(drawing, scored.size)[None].repeat(96, 0)
+            for name, drawing in drawings.items()
+        }
+        for title, crops, embed in (
+            ("The plain drawing", plain, lambda c: recognizer.embed(c[:1])),
+            ("The same, mixed with the repository", plain, teacher.embed),
+            ("Rendered copies", rendered, recognizer.embed),
+            ("The same, mixed with the repository (the default)", rendered, teacher.embed),
+        ):
+            vectors = np.stack([unit(embed(copies).mean(0)) for copies in crops.values()])
+            right = np.array(list(crops))[(scored.embeddings @ vectors.T).argmax(1)] == scored.truth
+            table.append([title, *(percent(right[rows]) for rows in bands.values())])
+    return table

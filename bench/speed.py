@@ -1,0 +1,198 @@
+"""Speed and memory. Peers run on the same backend, and without their own preprocessing."""
+
+import subprocess
+import time
+from pathlib import Path
+
+import cv2
+import data
+import numpy as np
+import onnx.compose
+import onnx.parser
+from paper_network import paper_graph
+from table import Table
+from workshop import Workshop, command
+
+from sillnet_edge import Recognizer, SillnetError, enroll
+from sillnet_edge.arrays import unit
+from sillnet_edge.export.fp16 import to_fp16
+from sillnet_edge.pictures import read_rgb
+from sillnet_edge.runtime.assess.timing import benchmark, time_calls
+from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
+from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
+from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
+
+PEERS_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"
+ROUNDS, ROUND_SECONDS = 7, 0.25
+CROP = data.ROOT / "tt100k/photos/pl40"
+
+
+def yolo_graph(shop: Workshop, size: int) -> bytes:
+    path = shop.folder / f"yolo-{size}.onnx"
+    if not path.exists():
+        export = f"export(format='onnx', imgsz={size}, opset=18)"
+        script = f"from ultralytics import YOLO; YOLO('yolo11n-cls.yaml').{export}"
+        subprocess.run(
+            [PEERS_PYTHON.absolute(), "-c", script],
+            cwd=shop.folder,
+            check=True,
+            capture_output=True,
+        )
+        (shop.folder / "yolo11n-cls.onnx").rename(path)
+    return path.read_bytes()
+
+
+def side_by_side(calls: dict) -> dict[str, float]:
+    """Median milliseconds. Taking turns spreads the machine's moods over all of them."""
+    rounds = {name: [] for name in calls}
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            time.sleep(0.1)  # for the last one's threads to stop spinning
+            rounds[name].append(np.median(time_calls(call, ROUND_SECONDS)))
+    return {name: float(np.median(times)) for name, times in rounds.items()}
+
+
+def _bare_call(graph: bytes, size: int):
+    session = cpu_session(graph, spin=True)
+    feed = {
+        session.get_inputs()[0].name: np.random.default_rng(0).random(
+            (1, 3, size, size), np.float32
+        )
+    }
+    return lambda: session.run(None, feed)
+
+
+def _crop() -> np.ndarray:
+    return cv2.resize(read_rgb(min(CROP.iterdir())), (64, 64))
+
+
+def one_crop(shop: Workshop) -> Table:
+    crop = _crop()
+    ours = {
+        p: Recognizer(shop.model("gtsrb", e), backend="cpu")
+        for p, e in (("FP32", "fp16"), ("INT8", "int8"))
+    }
+    peers = {
+        "The paper's network": _bare_call(paper_graph(), 64),
+        "YOLO11n-cls, 224 px": _bare_call(yolo_graph(shop, 224), 224),
+        "YOLO11n-cls, 64 px": _bare_call(yolo_graph(shop, 64), 64),
+    }
+    times = side_by_side(peers | {name: lambda r=r: r.classify(crop) for name, r in ours.items()})
+    return [
+        ["One crop", "Time", *(f"Over our {name}" for name in ours)],
+        *([f"`classify`, {name}", f"{times[name]:.3f} ms", "", ""] for name in ours),
+        *(
+            [name, f"{times[name]:.3f} ms", *(f"{times[name] / times[own]:.2f}x" for own in ours)]
+            for name in peers
+        ),
+    ]
+
+
+def _with_byte_input(graph: bytes, size: int) -> bytes:
+    """A peer behind the input that our TensorRT backend feeds. Its copies shrink, which favours it."""
+    peer = onnx.load_from_string(graph)
+    front = onnx.parser.parse_model(f"""<ir_version: {peer.ir_version}, opset_import: ["" : 18]>
+        front (uint8[1, {size}, {size}, 3] pixels) => (float[1, 3, {size}, {size}] planes) {{
+            floats = Cast<to = 1>(pixels)
+            planes = Transpose<perm = [0, 3, 1, 2]>(floats)
+        }}""")
+    joined = onnx.compose.merge_models(front, peer, [("planes", peer.graph.input[0].name)])
+    joined.graph.node[-1].output[0] = joined.graph.output[0].name = "output"
+    del joined.graph.value_info[:]
+    return joined.SerializeToString()
+
+
+def on_gpu(shop: Workshop) -> Table:
+    rows = [
+        "`classify`, one crop, FP16",
+        "Crops a second in batches",
+        "YOLO11n-cls, 224 px, FP16",
+        "`process`, 640x480",
+        "Start to first answer",
+    ]
+    yolo = to_fp16(_with_byte_input(yolo_graph(shop, 224), 224))
+    try:
+        ours = Recognizer(shop.model("gtsrb"), backend="tensorrt")
+    except SillnetError:
+        return [["TensorRT", "Result"], *([row, ""] for row in rows)]
+    with ours, open_tensorrt(yolo, "fp16", [(1, 224, 224, 3)], lambda _: None) as peer:
+        crop, picture = _crop(), np.zeros((1, 224, 224, 3), np.uint8)
+        times = side_by_side(
+            {"ours": lambda: ours.classify(crop), "peer": lambda: peer.run(picture)}
+        )
+        stages = benchmark(ours)
+    start = command("run", "-m", shop.model("gtsrb"), "--source", min(CROP.iterdir())).seconds
+    figures = [f"{times['ours']:.3f} ms", f"{stages['crops_per_s']:,}", f"{times['peer']:.3f} ms"]
+    figures += [f"{stages['stages_ms']['process_640x480']:.2f} ms", f"{start:.2f} s"]
+    return [["TensorRT", "Result"], *map(list, zip(rows, figures, strict=True))]
+
+
+def _frame_rate(recognizer: Recognizer, frames: list[np.ndarray]) -> str:
+    milliseconds = np.median(time_calls(lambda: [recognizer.process(frame) for frame in frames], 1))
+    return f"{1000 * len(frames) / milliseconds:.0f} fps"
+
+
+def calls(shop: Workshop) -> Table:
+    model, crop = shop.copy("gtsrb", "int8"), _crop()
+    roads = [read_rgb(path) for path in sorted((data.SPLITS / "roads-test").iterdir())[:12]]
+    logos = iter(sorted((data.ROOT / "logos/templates").iterdir()))
+    enrolling = time_calls(lambda: enroll((logo := next(logos)).stem, [logo], model), 0)
+    banks = {}
+    for count in (10, 1000):
+        vectors = unit(np.random.default_rng(0).standard_normal((count, 1, 192), np.float32))
+        banks[count] = Bank(
+            {str(i): ClassVectors(v, [0.5]) for i, v in enumerate(vectors)}, vectors[:0, 0]
+        )
+    with Recognizer(model, backend="cpu") as recognizer:
+
+        def classify_among(count: int) -> None:
+            recognizer.bank = banks[count]
+            recognizer.classify(crop)
+
+        own, large = recognizer.bank, cv2.resize(crop, (1000, 800))
+        among = side_by_side({count: lambda count=count: classify_among(count) for count in banks})
+        recognizer.bank = own
+        return [
+            ["Python call, INT8", "Result"],
+            [
+                "`classify` among 1,000 classes, over among 10",
+                f"{among[1000] / among[10] - 1:+.0%}",
+            ],
+            [
+                "`classify`, a 1000x800 crop",
+                f"{np.median(time_calls(lambda: recognizer.classify(large), 1)):.2f} ms",
+            ],
+            ["`classify_many`", f"{benchmark(recognizer)['crops_per_s']:,} crops/s"],
+            [
+                "`process`, 640x480 road frames",
+                _frame_rate(recognizer, [f[200:680, 600:1240].copy() for f in roads]),
+            ],
+            ["`process`, 1360x800 road frames", _frame_rate(recognizer, roads)],
+            [
+                "`enroll`, one drawing",
+                f"{np.median(enrolling) / 1000:.2f} s",
+            ],
+        ]
+
+
+def commands(shop: Workshop) -> Table:
+    model, video = shop.copy("gtsrb"), data.ROOT / "camera/highway.mp4"
+    costs = {
+        "`train`, 43 drawings": shop.training_cost("gtsrb"),
+        "`export --fp16`": command("export", "--fp16", "-m", model),
+        "`export --int8`": command("export", "--int8", "-m", model),
+        "`enroll`, one drawing": command(
+            "enroll", "new", data.ROOT / "logos/templates/BMW.png", "-m", model
+        ),
+        "`run`, one picture: start to exit": command(
+            "run", "-m", model, "--source", min(CROP.iterdir())
+        ),
+        "`run`, 221 frames of 960x540": command("run", "-m", model, "--source", video),
+        "`eval`, 527 photos": command("eval", data.ROOT / "logos/photos", "-m", model),
+        "`eval`, 39,209 photos": command("eval", data.ROOT / "gtsrb/train", "-m", model),
+        "`--help`": command("--help"),
+    }
+    return [
+        ["Command", "Time", "Peak memory"],
+        *([name, f"{s:.2f} s", f"{mb:.0f} MB"] for name, (s, mb) in costs.items()),
+    ]

@@ -1,0 +1,77 @@
+"""Trains the models that the benchmarks share, through the command line, and times commands."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import data
+import placards
+
+from sillnet_edge.samples import write_sample_signs
+
+# A small parent process, since a child's peak memory starts from its parent's.
+_MEASURE = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+    "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def command(*arguments) -> Cost:
+    line = [
+        sys.executable,
+        "-c",
+        _MEASURE,
+        sys.executable,
+        "-m",
+        "sillnet_edge",
+        *map(str, arguments),
+    ]
+    done = subprocess.run(line, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Cost(*map(float, done.stdout.split()))
+
+
+class Workshop:
+    def __init__(self, folder: Path) -> None:
+        """Models that are in `folder` already are used again."""
+        self.folder = folder
+        if not (folder / "placards").exists():
+            write_sample_signs(folder / "samples")
+            placards.write(folder / "placards", sorted((data.SPLITS / "rooms-test").iterdir()))
+
+    def drawings(self, name: str) -> Path:
+        special = {
+            "samples": self.folder / "samples",
+            "placards": self.folder / "placards/drawings",
+            "gtsrb-seen": data.SPLITS / "seen-drawings",
+        }
+        return special.get(name, data.ROOT / name / "templates")
+
+    def model(self, name: str, precision: str = "fp16") -> Path:
+        path = self.folder / f"{name}-{precision}"
+        if not path.exists():
+            if precision == "fp16":
+                cost = command("train", self.drawings(name), "-m", path)
+                path.with_suffix(".cost").write_text(" ".join(map(str, cost)))
+            else:
+                shutil.copytree(self.model(name), path)
+            command("export", f"--{precision}", "-m", path)
+        return path
+
+    def training_cost(self, name: str) -> Cost:
+        return Cost(*map(float, self.model(name).with_suffix(".cost").read_text().split()))
+
+    def copy(self, name: str, precision: str = "fp16") -> Path:
+        return shutil.copytree(
+            self.model(name, precision), Path(tempfile.mkdtemp(dir=self.folder), "model")
+        )
