@@ -26,7 +26,7 @@ FRAMES, UNPLUGS = (
     int(os.environ.get("SOAK_FRAMES", 100_000)),
     int(os.environ.get("SOAK_UNPLUGS", 50)),
 )
-AWAY_SECONDS = 1.5  # long enough to count as lost
+AWAY_SECONDS = (1.3, 1.9, 2.7)  # in turn; each is long enough to count as lost
 DEADLINE_SECONDS = 1800
 
 
@@ -41,7 +41,7 @@ def child() -> None:
         for count, _ in enumerate(iter(lambda: os.read(0, 1), b""), 1):
             had_settings = camera.has_settings()
             camera.unplug()
-            time.sleep(AWAY_SECONDS)
+            time.sleep(AWAY_SECONDS[count % 3])
             camera.rgb, camera.plugged_in = views[count % 2], True
             os.write(2, f"returned {time.time()} {had_settings}\n".encode())
 

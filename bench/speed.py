@@ -188,6 +188,9 @@ def commands(shop: Workshop) -> Table:
             "run", "-m", model, "--source", min(CROP.iterdir())
         ),
         "`run`, 221 frames of 960x540": command("run", "-m", model, "--source", video),
+        "`run`, 50 frames of 1360x800": command(
+            "run", "-m", model, "--source", data.SPLITS / "roads-test"
+        ),
         "`eval`, 527 photos": command("eval", data.ROOT / "logos/photos", "-m", model),
         "`eval`, 39,209 photos": command("eval", data.ROOT / "gtsrb/train", "-m", model),
         "`--help`": command("--help"),

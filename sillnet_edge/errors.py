@@ -17,5 +17,9 @@ class BackendUnavailableError(InputError):
     """This machine cannot run the backend."""
 
 
+class EngineError(SillnetError):
+    """TensorRT could not make a usable engine."""
+
+
 class DisagreementError(SillnetError):
     """An exported graph or engine does not answer as the trained model does."""

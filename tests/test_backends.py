@@ -81,7 +81,9 @@ def test_engines_are_cached_and_rebuilt_when_stale(gpu, model, tmp_path):
 def test_an_engine_that_answers_wrongly_is_neither_used_nor_cached(gpu, trained, tmp_path, distort):
     gpu.distort = distort
     with pytest.raises(DisagreementError):
-        Recognizer(trained)
+        Recognizer(trained, backend="tensorrt")
+    with Recognizer(trained) as fallback:
+        assert fallback.backend != "tensorrt"
     assert engines(tmp_path) == []
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from urllib.error import HTTPError
+from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
@@ -152,7 +153,8 @@ def test_other_sites_cannot_use_the_preview(trained):
 
 def test_any_other_address_needs_the_token(trained):
     with Preview("0.0.0.0:0", trained) as preview:
-        address, token = preview.url.replace("0.0.0.0", "127.0.0.1").split("#")
+        printed = urlsplit(preview.url)
+        address, token = f"http://127.0.0.1:{printed.port}/", printed.fragment
         assert (
             fetch(address + "state")[0]
             == fetch(address + "state", **{"X-Token": token[:-1]})[0]

@@ -6,6 +6,7 @@ from scenes import SIGNS, photo, placard, save, scene
 from sillnet_edge import InputError, Recognizer, enroll, remove_class
 from sillnet_edge.crop import Box
 from sillnet_edge.model import Model
+from sillnet_edge.runtime.live import finder
 
 LIGHTS = [(1, 1, 1), (0.1, 0.1, 0.1), (1.7, 1.7, 1.7), (1, 0.7, 0.35), (0.3, 0.45, 0.9)]
 
@@ -147,3 +148,22 @@ def test_depth_finds_what_stands_out_and_says_where(trained):
         assert recognizer.process(scene(), depth * 0).objects == []
         with pytest.raises(InputError, match="metres"):
             recognizer.process(scene(), depth.astype(np.uint16))
+
+
+def test_a_bench_above_a_larger_floor_is_not_an_object(trained):
+    depth = np.full((480, 640), 1.5, np.float32)
+    depth[100:400, 100:500] = 0.8
+    with Recognizer(trained, region="depth") as recognizer:
+        [sheet] = recognizer.process(scene(), depth, track=False).objects
+        depth[200:280, 300:380] = 0.75
+        [part] = recognizer.process(scene(), depth, track=False).objects
+    assert list(sheet.box) == pytest.approx([100, 100, 500, 400], abs=4)
+    assert list(part.box) == pytest.approx([300, 200, 380, 280], abs=4)
+
+
+def test_a_large_frame_has_no_seams(recognizer, monkeypatch):
+    frame = scene(*[("stop", 20 + 90 * i, 300 + 23 * i, 60) for i in range(20)], size=(1920, 1080))
+    in_bands = recognizer.find(frame)
+    monkeypatch.setattr(finder, "_CPU_BAND_PIXELS", 10**9)
+    assert len(in_bands) >= 20
+    assert {p.box for p in in_bands} == {p.box for p in recognizer.find(frame)}

@@ -49,7 +49,7 @@ def test_the_camera_comes_back_with_its_settings(camera):
         next_frame(frames)
         assert camera.has_settings()
         camera.unplug()
-        eventually(lambda: source.reconnects)
+        eventually(lambda: camera.missed_calls > 1)
         camera.rgb, camera.plugged_in = scene(seed=1), True
         eventually(lambda: np.array_equal(next_frame(frames).rgb, camera.rgb))
         assert camera.has_settings()

@@ -7,6 +7,8 @@ from contextlib import suppress
 import numpy as np
 import pyrealsense2 as rs
 
+from sillnet_edge.runtime.sources import realsense
+
 WIDTH, HEIGHT, FOCAL_LENGTH = 640, 480, 600.0
 AUTO_OPTIONS = (rs.option.enable_auto_exposure, rs.option.enable_auto_white_balance)
 
@@ -19,6 +21,7 @@ class VirtualD435i:
         self.millimetres = (
             np.full((HEIGHT, WIDTH), 800, np.uint16) if millimetres is None else millimetres
         )
+        self.missed_calls = 0
         self.device = rs.software_device()
         facts = {"name": "RealSense D435I", "product_id": "0B3A", "serial_number": serial}
         for field, value in facts.items():
@@ -50,11 +53,20 @@ class VirtualD435i:
         )
         self.device.add_to(context)
         set_attribute(rs, "context", lambda: context)
+        # A software device cannot leave its context, so an unplugged one is hidden from the listing.
+        listing = realsense.attached_cameras
+        set_attribute(
+            realsense, "attached_cameras", lambda *c: listing(*c) if self._answers() else []
+        )
         self._thread.start()
         return self
 
+    def _answers(self):
+        self.missed_calls += not self.plugged_in
+        return self.plugged_in
+
     def unplug(self):
-        """Frames stop, and the camera forgets its settings."""
+        """Frames stop, and the camera is not listed and forgets its settings."""
         self.plugged_in = False
         for option in AUTO_OPTIONS:
             self.colour.set_option(option, 0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sillnet_edge.arrays import Floats, Pixels
-from sillnet_edge.errors import BackendUnavailableError, DisagreementError, InputError
+from sillnet_edge.errors import BackendUnavailableError, DisagreementError, EngineError, InputError
 from sillnet_edge.manifest import Precision
 from sillnet_edge.model import Model
 from sillnet_edge.runtime.backends.interface import Backend, Shape
@@ -51,7 +51,7 @@ class Graphs:
 
 
 def open_backend(name: str, graphs: Graphs) -> Backend:
-    """`auto` takes the fastest that this machine has. Any other name is that one or an error."""
+    """`auto` takes the fastest that works. Any other name is that one or an error."""
     if name not in ("auto", *BACKENDS):
         raise InputError(f"{name!r} is not a backend: use auto, {', '.join(BACKENDS)}")
     if name != "auto":
@@ -61,6 +61,8 @@ def open_backend(name: str, graphs: Graphs) -> Backend:
             return _open(candidate, graphs)
         except BackendUnavailableError as reason:
             logger.debug("Not using %s: %s", candidate, reason)
+        except (EngineError, DisagreementError) as reason:
+            logger.warning("Not using %s: %s", candidate, reason)
     return _open("cpu", graphs)
 
 
@@ -85,7 +87,7 @@ def require_close(subject: str, precision: Precision, output: Floats, reference:
     if not error <= limit:  # NaN fails too
         raise DisagreementError(
             f"the {precision} {subject} strays {error:.0%} from FP32 (limit {limit:.0%}): "
-            "export another precision, or use --backend cpu"
+            "export another precision"
         )
 
 

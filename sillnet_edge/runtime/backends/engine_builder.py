@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from sillnet_edge.errors import BackendUnavailableError, SillnetError
+from sillnet_edge.errors import BackendUnavailableError, EngineError
 from sillnet_edge.extras import install_command
 from sillnet_edge.progress import heartbeat
 from sillnet_edge.runtime.backends.interface import Shape
@@ -44,16 +44,16 @@ def build_engine(trt: Any, graph: bytes, shapes: Sequence[Shape]) -> bytes:
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, tensorrt_logger(trt))
     if not parser.parse(graph):
-        raise SillnetError(f"TensorRT cannot read the graph: {parser.get_error(0).desc()}")
+        raise EngineError(f"TensorRT cannot read the graph: {parser.get_error(0).desc()}")
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
     for shape in shapes:
         profile = builder.create_optimization_profile()
         profile.set_shape(network.get_input(0).name, shape, shape, shape)
         if config.add_optimization_profile(profile) < 0:
-            raise SillnetError(f"TensorRT refuses an input of {shape}")
+            raise EngineError(f"TensorRT refuses an input of {shape}")
     with heartbeat("Building the TensorRT engine (once; minutes on a Jetson)"):
         engine = builder.build_serialized_network(network, config)
     if engine is None:
-        raise SillnetError("TensorRT could not build the engine: its reason is printed above")
+        raise EngineError("TensorRT could not build the engine: its reason is printed above")
     return bytes(engine)

@@ -21,6 +21,7 @@ def session_options(spin: bool = False) -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.intra_op_num_threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
     options.log_severity_level = _FATAL_ONLY
+    options.enable_mem_pattern = False  # it keeps a second copy of the working memory
     # Threads that keep spinning between calls would starve whatever runs next.
     options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
     return options

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sillnet_edge.arrays import Floats, Pixels
-from sillnet_edge.errors import SillnetError
+from sillnet_edge.errors import EngineError, SillnetError
 from sillnet_edge.manifest import Precision
 from sillnet_edge.runtime.backends.engine_builder import (
     build_engine,
@@ -20,10 +20,6 @@ from sillnet_edge.runtime.backends.gpu import Gpu
 from sillnet_edge.runtime.backends.interface import Backend, Shape
 
 INPUT, OUTPUT = "pixels", "output"
-
-
-class _UnloadableEngineError(SillnetError):
-    pass
 
 
 def open_tensorrt(
@@ -38,7 +34,7 @@ def open_tensorrt(
     if engine := cached.load():
         try:
             return TensorRTBackend(gpu, trt, engine, precision, shapes)
-        except _UnloadableEngineError:
+        except EngineError:
             pass
     with gpu.current():
         engine = build_engine(trt, graph, shapes)
@@ -101,7 +97,7 @@ class TensorRTBackend(Backend):
         runtime = trt.Runtime(tensorrt_logger(trt))
         engine = runtime.deserialize_cuda_engine(serialised)
         if engine is None:
-            raise _UnloadableEngineError("TensorRT could not load the engine that it built")
+            raise EngineError("TensorRT could not load the engine that it built")
         self._owned += [runtime, engine]
         self._stream = cuda.Stream()
         contexts = [self._context(engine, profile, shape) for profile, shape in enumerate(shapes)]

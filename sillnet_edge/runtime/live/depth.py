@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sillnet_edge.arrays import Floats
+from sillnet_edge.arrays import Floats, Mask
 from sillnet_edge.crop import Box
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.live.results import Position, Proposal
@@ -13,6 +13,7 @@ _WORKING_WIDTH = 160
 _PLANE_TRIALS, _PLANE_POINTS = 64, 1500
 _LEAST_RELIEF = 0.008  # metres; stereo noise adds to it with the square of the distance
 _NOISE_AT_ONE_METRE = 0.01
+_BENCH_SHARE, _BENCH_FLATNESS = 0.25, 0.45
 _SMALLEST_SHARE, _LARGEST_SHARE = 0.002, 0.6
 
 
@@ -38,30 +39,45 @@ def locate(box: Box, depth: Floats, lens: Intrinsics) -> Position | None:
 
 
 def standing_out(depth: Floats) -> list[Proposal]:
-    """Patches in front of the largest plane: a bench, a belt or a wall."""
+    """Patches in front of the surface that things rest on: a bench, a belt or a wall."""
     step = max(1, depth.shape[1] // _WORKING_WIDTH)
     z = np.nan_to_num(depth[::step, ::step], posinf=0, neginf=0)
-    rows, columns = np.nonzero(z > 0)
+    raised, _ = _in_front_of_plane(z, z > 0)
+    patches = _patches(z, raised)
+    if raised.mean() > _BENCH_SHARE:  # the largest plane may be the floor under a bench
+        on_bench, flat_share = _in_front_of_plane(z, raised)
+        patches = (flat_share > _BENCH_FLATNESS and _patches(z, on_bench)) or patches
+    limits = depth.shape[::-1] * 2
+    return [Proposal(Box(*np.clip(np.multiply(p, step), 0, limits).tolist())) for p in patches]
+
+
+def _in_front_of_plane(z: Floats, among: Mask) -> tuple[Mask, float]:
+    """Which of these pixels are nearer than their largest plane, and the share that lie on it."""
+    rows, columns = np.nonzero(among)
     if len(rows) < 3:
-        return []
+        return np.zeros_like(among), 0.0
     # On a plane, inverse depth is linear in the pixel position.
     points = np.stack([columns, rows, np.ones_like(rows)], 1).astype(np.float64)
     distance = z[rows, columns]
-    plane = _largest_plane(points, distance)
-    behind = 1 / np.maximum(points @ plane, 1e-3)
-    raised = np.zeros(z.shape, np.uint8)
-    raised[rows, columns] = behind - distance > _tolerance(distance)
-    # A jump in depth parts two things that overlap in the picture.
+    relief = 1 / np.maximum(points @ _largest_plane(points, distance), 1e-3) - distance
+    raised = np.zeros_like(among)
+    raised[rows, columns] = relief > _tolerance(distance)
+    return raised, float(np.mean(np.abs(relief) <= _tolerance(distance)))
+
+
+def _patches(z: Floats, raised: Mask) -> list[Box]:
     kernel = np.ones((3, 3), np.uint8)
-    raised[cv2.dilate(z, kernel) - z > 4 * _tolerance(z)] = 0
-    cleaned = cv2.morphologyEx(raised, cv2.MORPH_OPEN, kernel)
-    proposals = []
-    for x, y, width, height, area in cv2.connectedComponentsWithStats(cleaned)[2][1:].tolist():
-        spans_the_frame = width >= z.shape[1] * 0.95 or height >= z.shape[0] * 0.95
-        if _SMALLEST_SHARE < area / z.size < _LARGEST_SHARE and not spans_the_frame:
-            edges = np.array([x - 1, y - 1, x + width + 1, y + height + 1]) * step
-            proposals.append(Proposal(Box(*np.clip(edges, 0, depth.shape[::-1] * 2).tolist())))
-    return proposals
+    # A jump in depth parts two things that overlap in the picture.
+    parted = raised & (cv2.dilate(z, kernel) - z < 2 * _tolerance(z))
+    cleaned = cv2.morphologyEx(parted.astype(np.uint8), cv2.MORPH_OPEN, kernel)
+    boxes = [
+        Box(x - 1, y - 1, x + width + 1, y + height + 1)
+        for x, y, width, height, area in cv2.connectedComponentsWithStats(cleaned)[2][1:].tolist()
+        if _SMALLEST_SHARE < area / z.size < _LARGEST_SHARE
+        and max(width / z.shape[1], height / z.shape[0]) < 0.95
+    ]
+    # A rim or a handle comes apart from its cup.
+    return [a for a in boxes if not any(b.area > a.area == b.shared_area(a) for b in boxes)]
 
 
 def _tolerance(distance: Floats) -> Floats:

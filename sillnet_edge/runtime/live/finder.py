@@ -28,6 +28,8 @@ _MOST = 63
 # A GPU engine takes one shape, so frames of any size share these few (height, width).
 _GPU_FRAMES = ((480, 640), (720, 1280), (1080, 1920))
 _MOST_PIXELS = 1920 * 1080
+_CPU_BAND_PIXELS = 800_000
+_SIGHT = 80  # how many pixels the network sees beyond a cell
 
 
 class _Level(NamedTuple):
@@ -99,6 +101,16 @@ def probe_scene(model: Model, height: int, width: int) -> Pixels:
     return np.ascontiguousarray(np.tile(sheet, repeats)[None, :height, :width])
 
 
+def _run_in_bands(backend: Backend, canvas: Pixels, bands: int) -> Floats:
+    """Working memory grows with the picture, so a large one goes through in parts."""
+    rows, parts = _aligned(len(canvas) / bands), []
+    for top in range(0, len(canvas), rows):
+        start = max(0, top - _SIGHT)
+        maps = backend.run(canvas[None, start : top + rows + _SIGHT])[0]
+        parts.append(maps[:, (top - start) // CELL :][:, : rows // CELL])
+    return np.concatenate(parts, 1)
+
+
 class Finder(Resource):
     def __init__(self, model: Model, backend: str) -> None:
         """`backend` is the one that the recogniser got, not "auto"."""
@@ -117,7 +129,8 @@ class Finder(Resource):
         canvas, levels = pyramid(rgb, room)
         if room not in self._opened:
             self._opened[room] = self._open(*canvas.shape[:2])
-        return read_maps(self._opened[room].run(canvas[None])[0], levels, height, width)
+        bands = ceil(canvas.size / 3 / _CPU_BAND_PIXELS) if self._backend == "cpu" else 1
+        return read_maps(_run_in_bands(self._opened[room], canvas, bands), levels, height, width)
 
     def close(self) -> None:
         while self._opened:

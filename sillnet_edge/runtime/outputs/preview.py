@@ -5,6 +5,7 @@ import io
 import ipaddress
 import logging
 import secrets
+import socket
 import tempfile
 import time
 from pathlib import Path
@@ -51,13 +52,13 @@ class Preview(Output):
         app.add_url_rule("/teach", "teach", self._teach, methods=["POST"])
         app.register_error_handler(InputError, lambda error: ({"error": str(error)}, 400))
         self._server = WebServer(app, address)
-        is_local = ipaddress.ip_address(self._server.host).is_loopback
-        self._token = None if is_local else secrets.token_urlsafe(18)
+        bound = ipaddress.ip_address(self._server.host)
+        self._token = None if bound.is_loopback else secrets.token_urlsafe(18)
         self._server.start()
         # After the #, the token stays out of requests' addresses and so out of logs.
-        self.url = f"http://{self._server.host}:{self._server.port}/" + (
-            f"#{self._token}" if self._token else ""
-        )
+        fragment = f"#{self._token}" if self._token else ""
+        host = socket.gethostname() if bound.is_unspecified else self._server.host
+        self.url = f"http://{host}:{self._server.port}/{fragment}"
         logger.info("Preview at %s", self.url)
 
     def send(self, update: Update) -> None:
