@@ -9,6 +9,7 @@ import data
 import numpy as np
 import onnx.compose
 import onnx.parser
+import onnxruntime
 from paper_network import paper_graph
 from table import Table
 from workshop import Workshop, command
@@ -18,7 +19,7 @@ from sillnet_edge.arrays import unit
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.pictures import read_rgb
 from sillnet_edge.runtime.assess.timing import benchmark, time_calls
-from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
+from sillnet_edge.runtime.backends.onnx_runtime import session_options
 from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
 
@@ -53,7 +54,9 @@ def side_by_side(calls: dict) -> dict[str, float]:
 
 
 def _bare_call(graph: bytes, size: int):
-    session = cpu_session(graph, spin=True)
+    options = onnxruntime.SessionOptions()  # its defaults are the fastest for a graph on its own
+    options.intra_op_num_threads = session_options().intra_op_num_threads
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     feed = {
         session.get_inputs()[0].name: np.random.default_rng(0).random(
             (1, 3, size, size), np.float32

@@ -14,6 +14,10 @@ import onnx
 from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
 
 
+class Namespace(SimpleNamespace):
+    __hash__ = object.__hash__  # as a module's
+
+
 class CudaError(Exception):
     pass
 
@@ -83,7 +87,7 @@ class FakeGpu:
             name=lambda: gpu.name,
             compute_capability=lambda: (8, 7),
         )
-        return SimpleNamespace(
+        return Namespace(
             Error=CudaError,
             init=lambda: None,
             get_driver_version=lambda: 12060,

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 INPUT_SIZES = (48, 96)
-FINDER_STEPS = 5000
+FINDER_STEPS = 6000
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A pretraining run. The defaults made the shipped base."""
 
-    steps: int = 22_000
+    steps: int = 25_000
     batch: int = 192
     symbols: int = 16_000
     seed: int = 0

@@ -48,7 +48,9 @@ class Renderer(nn.Module):
         if backdrops is not None:
             clutter = torch.lerp(clutter, backdrops, dice.chance(0.65))
         behind = clutter + bare * (self._surface(ink, alpha, clutter, dice) - clutter)
-        scene = ink + behind * (1 - alpha)
+        # Against the sky, a sign's face is in shadow while its surroundings are not.
+        backlit = (1 - bare) * dice.chance(0.22) * dice.uniform(0.2, 0.88)
+        scene = ink * (1 - backlit) + behind * (1 - alpha)
         hidden = ((dice.field(7, self.size) - 1.0) * 8).clamp(0, 1) * dice.chance(0.12)
         scene = scene + hidden * (clutter * dice.uniform(0.2, 1.2) - scene)
         return self.imaging(scene, dice), placement

@@ -76,7 +76,7 @@ def _open(name: str, graphs: Graphs) -> Backend:
             precision = "fp16" if "fp16" in graphs.available else "fp32"
         return OnnxBackend(name, precision, cuda_session(graphs.read(precision)))
     precision, role = ("int8", INT8_FOR_CPU) if precision == "int8" else ("fp32", "fp32")
-    return OnnxBackend(name, precision, cpu_session(graphs.read(role), spin=True))
+    return OnnxBackend(name, precision, cpu_session(graphs.read(role)))
 
 
 def require_close(subject: str, precision: Precision, output: Floats, reference: Floats) -> None:

@@ -2,11 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from sillnet_edge.errors import BackendUnavailableError, SillnetError
 from sillnet_edge.extras import install_command
+
+
+@cache
+def _primary_context(cuda: Any) -> Any:
+    """The context that TensorRT's CUDA runtime uses.
+
+    It is kept for good: pycuda releases a dropped one by pushing it, and never pops it again.
+    """
+    return cuda.Device(0).retain_primary_context()
 
 
 class Gpu:
@@ -25,8 +35,7 @@ class Gpu:
         try:
             self.cuda.init()
             device = self.cuda.Device(0)
-            # The primary context is the one that TensorRT's CUDA runtime uses.
-            self._context = device.retain_primary_context()
+            self._context = _primary_context(self.cuda)
         except self.cuda.Error as error:
             raise BackendUnavailableError(f"no CUDA GPU was found ({error})") from None
         self.name: str = device.name()

@@ -17,18 +17,18 @@ _LARGEST_BATCH = {"cpu": 32, "cuda": 512}  # a CPU is fastest while a batch fits
 _FATAL_ONLY = 4  # failures arrive as exceptions; the log would repeat them
 
 
-def session_options(spin: bool = False) -> ort.SessionOptions:
+def session_options() -> ort.SessionOptions:
     options = ort.SessionOptions()
     options.intra_op_num_threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
     options.log_severity_level = _FATAL_ONLY
     options.enable_mem_pattern = False  # it keeps a second copy of the working memory
-    # Threads that keep spinning between calls would starve whatever runs next.
-    options.add_session_config_entry("session.force_spinning_stop", "0" if spin else "1")
+    # Threads that keep spinning between calls starve the next session, halving the frame rate.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     return options
 
 
-def cpu_session(graph: bytes, spin: bool = False) -> ort.InferenceSession:
-    return ort.InferenceSession(graph, session_options(spin), providers=["CPUExecutionProvider"])
+def cpu_session(graph: bytes) -> ort.InferenceSession:
+    return ort.InferenceSession(graph, session_options(), providers=["CPUExecutionProvider"])
 
 
 def run_on_cpu(graph: bytes, pixels: Pixels) -> Floats:

@@ -5,8 +5,9 @@ import numpy as np
 from sillnet_edge.arrays import Floats, unit
 from sillnet_edge.runtime.bank.scoring import ClassVectors
 
-# Photos score lower than rendered copies. This share was set on BTSC's training photos.
-_SHARE_OF_OWN_SCORE = 0.59
+# Photos score lower than rendered copies. This share keeps 96% of BTSC's training photos,
+# when two in five of them are made small and dark.
+_SHARE_OF_OWN_SCORE = 0.48
 _LOWEST = 0.3
 _OVER_BACKGROUND = 0.05
 

@@ -23,7 +23,7 @@ _LEVEL_RATIO = 3
 _SMALLEST_LEVEL = 24
 _FAINTEST = 0.2
 # A frame has many chances to resemble a class, so a faint find must match its class better.
-_SURE, _DOUBT = 0.8, 0.4
+_DOUBT = 0.4
 _MOST = 63
 # A GPU engine takes one shape, so frames of any size share these few (height, width).
 _GPU_FRAMES = ((480, 640), (720, 1280), (1080, 1920))
@@ -89,7 +89,7 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
                 )
                 if box.area:
                     confidence = 1 / (1 + exp(-logit))
-                    proposals.append(Proposal(box, confidence, _DOUBT * max(0, _SURE - confidence)))
+                    proposals.append(Proposal(box, confidence, _DOUBT * (1 - confidence)))
     return proposals
 
 

@@ -53,20 +53,23 @@ class TileMaker:
     def __init__(self, scenes: list[list[Scene]], symbols: list[list[Drawing]], seed: int) -> None:
         """Each inner list is drawn from as often as any other, whatever its length."""
         self._scenes, self._symbols = scenes, symbols
+        # Families come in runs, so neighbours in this list share a design.
+        self._labels = [s for s in symbols[0] if s.rgba[..., 3].mean() > 0.95 * 255] or symbols[0]
         self._random = Random(seed)
 
     def make(self) -> tuple[Pixels, Floats]:
         tile, boxes = self._background()
         random = self._random
         previous = None
+        if random.random() < 0.2:
+            boxes += self._stack(tile, boxes)
         for _ in range(random.choice((0, 1, 2, 3, 4, 5))):
             size = _SMALLEST * (_LARGEST / _SMALLEST) ** random.random()
             if random.random() < 0.08:  # the lettering on a near sign is not a sign
                 size = random.uniform(_TOO_LARGE, 2.5 * _TOO_LARGE)
             symbol = random.choice(random.choice(self._symbols))
-            previous = self._paste(
-                tile, symbol, size, boxes, previous if random.random() < 0.5 else None
-            )
+            beside = previous if random.random() < 0.5 else None
+            previous = self._paste(tile, self._posed(symbol, size), symbol, boxes, beside)
             boxes += [previous] if previous else []
         if random.random() < 0.25:
             tile = self._smear(tile)
@@ -92,22 +95,41 @@ class TileMaker:
         inside = (moved[:, :2] < TILE).all(1) & (moved[:, 2:] > 0).all(1)
         return tile, [(x1, y1, x2, y2) for x1, y1, x2, y2 in moved[inside].tolist()]
 
+    def _stack(self, tile: Pixels, taken: list[_Corners]) -> list[_Corners]:
+        """Labels of one design, edge to edge: easily taken for a single one."""
+        random, stack = self._random, list[_Corners]()
+        first, width = random.randrange(len(self._labels)), random.uniform(24, 90)
+        gain = random.uniform(0.4, 1)
+        for _ in range(random.randint(2, 4)):
+            first = first if random.random() < 0.6 else random.randrange(len(self._labels))
+            label = self._labels[(first + random.randrange(30)) % len(self._labels)]
+            across = round(width * random.choice((1, 1, random.uniform(0.6, 1))))
+            down = max(10, round(across / label.traits[0]))
+            layer = cv2.resize(label.rgba, (across, down), interpolation=cv2.INTER_AREA)
+            beside = stack[-1] if stack else None
+            if box := self._paste(tile, cast(Pixels, layer), label, taken + stack, beside, gain):
+                stack.append(box)
+        return stack
+
     def _paste(
         self,
         tile: Pixels,
+        layer: Pixels,
         symbol: Drawing,
-        size: float,
         taken: list[_Corners],
         beside: _Corners | None,
+        gain: float | None = None,
     ) -> _Corners | None:
         random = self._random
-        layer = self._posed(symbol, size)
         height, width = layer.shape[:2]
         left, top = (round(random.uniform(4, TILE - 4) - side / 2) for side in (width, height))
         if beside:
             x1, y1, x2, y2 = map(round, beside)
-            gap = random.randint(-1, 3)
-            left, top = random.choice(((x2 + gap, y1), ((x1 + x2 - width) // 2, y2 + gap)))
+            gap = random.choice((-1, 0, 0, 0, 1, 2, 3))
+            below, above = y2 + gap, y1 - gap - height
+            column = random.choice((x1, (x1 + x2 - width) // 2))
+            level = above if y1 > TILE - y2 else below
+            left, top = (x2 + gap, y1) if random.random() < 0.3 else (column, level)
         box = (left, top, left + width, top + height)
         if any(
             min(box[2], b[2]) - max(left, b[0]) > 2 < min(box[3], b[3]) - max(top, b[1])
@@ -115,7 +137,7 @@ class TileMaker:
         ):
             return None
         if symbol.traits[1]:  # a bare mark is printed on something plain
-            pad = round(size * random.uniform(0.1, 0.7))
+            pad = round((width * height) ** 0.5 * random.uniform(0.1, 0.7))
             is_light = layer[..., :3].sum() > 0.55 * 3 * layer[..., 3].sum()
             paper = [
                 random.uniform(0, 90) if is_light else random.uniform(170, 255) for _ in range(3)
@@ -136,7 +158,7 @@ class TileMaker:
         gray = ink.mean(2, keepdims=True)
         ink = gray + (ink - gray) * random.uniform(0.35, 1.05) + alpha * random.random() ** 3 * 70
         exposure = random.uniform(0.15, 1) ** 0.8 * min(1, 0.35 + float(target.mean()) / 110)
-        target[:] = (ink * exposure + target * (1 - alpha)).clip(0, 255)
+        target[:] = (ink * (gain or exposure) + target * (1 - alpha)).clip(0, 255)
         return box
 
     def _posed(self, symbol: Drawing, size: float) -> Pixels:
