@@ -19,4 +19,4 @@ def publish(name: str, table: Table) -> None:
     text = "".join(f"| {' | '.join(row)} |\n" for row in (head, ["---"] * len(head), *rows))
     print(text, flush=True)
     place = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    PAGE.write_text(place.sub(lambda _: text, PAGE.read_text()))
+    PAGE.write_text(place.sub(lambda _: text, PAGE.read_text(), count=1))

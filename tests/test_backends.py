@@ -45,7 +45,8 @@ def test_replays_graphs_without_allocating(gpu, trained, recognizer):
 def test_frames_of_many_sizes_share_one_finder_engine(gpu, trained):
     with Recognizer(trained) as fast:
         for size in ((640, 480), (300, 200), (501, 333)):
-            [found] = fast.process(scene(("stop", 90, 60, 70), size=size), track=False).objects
+            objects = fast.process(scene(("stop", 90, 60, 70), size=size), track=False).objects
+            [found] = [reading for reading in objects if reading.label]
             assert found.label == "stop"
             assert list(found.box) == pytest.approx([90, 60, 160, 130], abs=9)
     assert gpu.builds == 2

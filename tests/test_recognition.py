@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scenes import SIGNS, photo, placard, save, scene
 
@@ -167,3 +169,12 @@ def test_a_large_frame_has_no_seams(recognizer, monkeypatch):
     monkeypatch.setattr(finder, "_CPU_BAND_PIXELS", 10**9)
     assert len(in_bands) >= 20
     assert {p.box for p in in_bands} == {p.box for p in recognizer.find(frame)}
+
+
+@given(
+    st.integers(1, 2500), st.integers(1, 1400), st.sampled_from([None, (480, 640), (1080, 1920)])
+)
+def test_any_frame_fits_its_canvas(width, height, room):
+    canvas, levels = finder.pyramid(np.zeros((height, width, 3), np.uint8), room)
+    assert canvas.shape[0] % 16 == canvas.shape[1] % 16 == 0
+    assert all(level.top + level.height <= len(canvas) for level in levels)

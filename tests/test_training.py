@@ -91,7 +91,7 @@ def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(mo
 
 
 def test_fine_print_gets_the_larger_input():
-    texts = ("LOAD LIMIT 300 KG EACH", "LOAD LIMIT 800 KG EACH")
+    texts = ("MAXIMUM LOAD 300 KG PER BAY", "MAXIMUM LOAD 800 KG PER BAY")
     classes = {text: [syllabus.Example(np.asarray(placard(text, aspect=3)))] for text in texts}
     shipped, cpu = base.Base.load(base.SHIPPED), torch.device("cpu")
     assert (

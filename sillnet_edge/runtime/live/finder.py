@@ -43,6 +43,12 @@ def _aligned(length: float) -> int:
     return ceil(length / _ALIGN) * _ALIGN
 
 
+def _fill(slot: Pixels, picture: Pixels) -> None:
+    """With its edges repeated: on a flat border, the picture itself looks like a sign."""
+    below, beside = len(slot) - len(picture), slot.shape[1] - picture.shape[1]
+    slot[:] = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+
+
 def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, list[_Level]]:
     """The frame and smaller copies on one canvas, so that one pass finds every size."""
     height, width = rgb.shape[:2]
@@ -55,13 +61,13 @@ def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, l
     rows, columns = room or (height, width)
     left, top = _aligned(columns), 0
     canvas = np.full((_aligned(rows), left + _aligned(columns / _LEVEL_RATIO), 3), 114, np.uint8)
-    canvas[:height, :width] = rgb
+    _fill(canvas[:, :left], rgb)
     levels = [_Level(0, 0, width, height)]
     while min(width, height) >= _SMALLEST_LEVEL * _LEVEL_RATIO // 2:
         width, height = width // _LEVEL_RATIO, height // _LEVEL_RATIO
         whole = rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO]  # a whole ratio is much faster
         rgb = cast(Pixels, cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
-        canvas[top : top + height, left : left + width] = rgb
+        _fill(canvas[top:, left:], rgb)
         levels.append(_Level(left, top, width, height))
         top += _aligned(height)
     return canvas, levels
