@@ -1,6 +1,5 @@
 """What every output takes, and a thread that keeps a slow one out of the loop."""
 
-import json
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -38,9 +37,6 @@ class Update(NamedTuple):
             "objects": [reading.as_json() for reading in self.result.objects],
         }
 
-    def json_line(self) -> str:
-        return json.dumps(self.as_json())
-
 
 class Output(Resource, ABC):
     @abstractmethod
@@ -59,7 +55,6 @@ class Threaded(Output):
         self._changed = threading.Condition()
         self._closing = False
         self._failure: Exception | None = None
-        self.skipped = 0
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -72,7 +67,6 @@ class Threaded(Output):
                 lost, heir = self._waiting.popleft(), self._waiting[0]
                 events = (lost.result.events + heir.result.events)[-_MOST_CARRIED_EVENTS:]
                 self._waiting[0] = heir._replace(result=heir.result._replace(events=events))
-                self.skipped += 1
             self._waiting.append(update)
             self._changed.notify_all()
 

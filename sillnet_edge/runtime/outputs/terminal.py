@@ -1,5 +1,6 @@
 """Results on stdout: JSON lines, or lines for a person."""
 
+import json
 import os
 import shutil
 import sys
@@ -25,7 +26,7 @@ def describe(reading: Reading) -> str:
 
 class JsonLines(Output):
     def send(self, update: Update) -> None:
-        _write(update.json_line() + "\n")
+        _write(json.dumps(update.as_json()) + "\n")
 
 
 class ReadableLines(Output):
@@ -34,7 +35,7 @@ class ReadableLines(Output):
     def __init__(self, sequential: bool) -> None:
         self._sequential = sequential
         self._in_place = sequential and sys.stdout.isatty()
-        self._shown: list[str | None] | None = None
+        self._shown: list[str] | None = None
 
     def send(self, update: Update) -> None:
         objects = update.result.objects
@@ -48,12 +49,12 @@ class ReadableLines(Output):
             for event in update.result.events
         )
         status = f"frame {update.number}, {update.fps:.0f} fps, {update.result.latency_ms:.1f} ms: {seen}"
-        labels = sorted((reading.label for reading in objects if reading.label), key=str)
+        labels = sorted(reading.label for reading in objects if reading.label)
         if self._in_place:
             text += clear + status[: shutil.get_terminal_size().columns - 1]
         elif labels != self._shown:
             text += status + "\n"
-        self._shown = list(labels)
+        self._shown = labels
         _write(text)
 
     def close(self) -> None:
