@@ -11,14 +11,14 @@ from table import Table, percent
 from workshop import Workshop
 
 from sillnet_edge import Recognizer, enroll
-from sillnet_edge.arrays import unit
-from sillnet_edge.crop import stretch
-from sillnet_edge.examples import read_example
-from sillnet_edge.pictures import read_rgb
-from sillnet_edge.runtime.assess.inspection import as_crop
-from sillnet_edge.runtime.assess.report import light_bands
+from sillnet_edge.data.examples import read_example
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.bank.teachers import teacher_of
+from sillnet_edge.runtime.evaluation.inspection import as_crop
+from sillnet_edge.runtime.evaluation.report import light_bands
+from sillnet_edge.runtime.kinds.lookup import enroller_of
+from sillnet_edge.support.arrays import unit
+from sillnet_edge.vision.io import read_rgb
+from sillnet_edge.vision.resize import stretch
 
 BTSC_MIXED = ["17", "24", "26", "27", "32", "35", "39", "45", "46"]
 PHOTOS = {
@@ -62,8 +62,8 @@ class Scored:
             self.nothing = recognizer.embed(sign_free_crops(self.size))
 
     def answers(self, bank: Bank | None = None) -> tuple[np.ndarray, np.ndarray]:
-        verdicts = (bank or self.bank).judge_all(self.embeddings)
-        return np.array([v.nearest for v in verdicts]), np.array([v.label or "" for v in verdicts])
+        matches = (bank or self.bank).judge_all(self.embeddings)
+        return np.array([v.nearest for v in matches]), np.array([v.label or "" for v in matches])
 
     def right(self, bank: Bank | None = None) -> np.ndarray:
         return self.answers(bank)[0] == self.truth
@@ -193,12 +193,12 @@ FORMS = {
 
 def drawing_forms(shop: Workshop) -> Table:
     scored = Scored(shop.model("gtsrb-seen"), PHOTOS["gtsrb"])
-    teacher, table = teacher_of(scored.model), [["All 43 GTSRB drawings", "Accuracy"]]
+    enroller, table = enroller_of(scored.model), [["All 43 GTSRB drawings", "Accuracy"]]
     for title, (suffix, change) in FORMS.items():
         classes, path = {}, shop.folder / f"form{suffix}"
         for template in sorted((data.ROOT / "gtsrb/templates").iterdir()):
             change(Image.open(template).convert("RGBA")).save(path)
-            classes[template.stem] = teacher.learn([read_example(path, drawn=True)])
+            classes[template.stem] = enroller.learn([read_example(path, drawn=True)])
         table.append([title, percent(scored.right(Bank(classes, scored.bank.unknown)))])
     return table
 
@@ -215,7 +215,7 @@ def repository(shop: Workshop) -> Table:
             ("Strong cast", cast == "strong"),
         ):
             bands[name] += [index] * belongs
-    teacher = teacher_of(scored.model)
+    enroller = enroller_of(scored.model)
     drawings = {
         p.stem: read_example(p, drawn=True)
         for p in sorted((data.ROOT / "gtsrb/templates").iterdir())
@@ -224,16 +224,16 @@ def repository(shop: Workshop) -> Table:
         ["A class is the mean of", *(f"{name} ({len(rows):,})" for name, rows in bands.items())]
     ]
     with Recognizer(scored.model.folder, backend="cpu") as recognizer:
-        rendered = {name: teacher.sample([drawing], 96, 0) for name, drawing in drawings.items()}
+        rendered = {name: enroller.sample([drawing], 96, 0) for name, drawing in drawings.items()}
         plain = {
             name: as_crop(drawing, scored.size)[None].repeat(96, 0)
             for name, drawing in drawings.items()
         }
         for title, crops, embed in (
             ("The plain drawing", plain, lambda c: recognizer.embed(c[:1])),
-            ("The same, mixed with the repository", plain, teacher.embed),
+            ("The same, mixed with the repository", plain, enroller.embed),
             ("Rendered copies", rendered, recognizer.embed),
-            ("The same, mixed with the repository (the default)", rendered, teacher.embed),
+            ("The same, mixed with the repository (the default)", rendered, enroller.embed),
         ):
             vectors = np.stack([unit(embed(copies).mean(0)) for copies in crops.values()])
             right = np.array(list(crops))[(scored.embeddings @ vectors.T).argmax(1)] == scored.truth

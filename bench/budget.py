@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sillnet_edge.train.recipe import Architecture, Recipe
+from sillnet_edge.train.symbols.pretrain.recipe import Architecture, Recipe
 
 
 @dataclass(frozen=True)

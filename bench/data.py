@@ -11,10 +11,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from sillnet_edge.train.symbols.families import RED_RING
-from sillnet_edge.train.symbols.fonts import find_fonts
-from sillnet_edge.train.symbols.painter import Painter
-from sillnet_edge.train.symbols.spec import Mark, Symbol
+from sillnet_edge.train.symbols.synthetic.families import RED_RING
+from sillnet_edge.train.symbols.synthetic.fonts import find_fonts
+from sillnet_edge.train.symbols.synthetic.painter import Painter
+from sillnet_edge.train.symbols.synthetic.spec import Mark, Symbol
 
 SEEN_LIMITS = {"01": "30", "02": "50", "03": "60", "04": "70", "05": "80", "07": "100", "08": "120"}
 ROOT = Path(os.environ.get("SILLNET_DATA", Path.home() / ".cache/sillnet-data"))

@@ -16,11 +16,11 @@ from torch import nn
 from workshop import Workshop
 
 from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolate
-from sillnet_edge.runtime.bank.staging import MIX_RATIO
-from sillnet_edge.train.dice import Dice
-from sillnet_edge.train.hardware import mixed_precision, place
-from sillnet_edge.train.network import conv_block
-from sillnet_edge.train.renderer import jostle, planar
+from sillnet_edge.runtime.kinds.objects.augmenter import MIX_RATIO
+from sillnet_edge.train.common.device import mixed_precision, place
+from sillnet_edge.train.common.layers import conv_block
+from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
+from sillnet_edge.train.symbols.render.renderer import jostle, planar
 
 WAYS, SHOTS, QUERIES = 5, (1, 5), 15
 SETS = {"cifar-fs": ("CIFAR-FS", 32), "cub": ("CUB", 84), "mini-imagenet": ("miniImageNet", 84)}
@@ -50,7 +50,9 @@ class Pool:
         self._mixing = np.random.default_rng(seed)
 
     def varied(self, indices: np.ndarray) -> torch.Tensor:
-        pictures = jostle(self.pixels[indices], Dice(torch.rand(len(indices), 32, device=DEVICE)))
+        pictures = jostle(
+            self.pixels[indices], RandomInputs(torch.rand(len(indices), 32, device=DEVICE))
+        )
         if self._lights is None:
             return pictures
         light = torch.from_numpy(interpolate(self._lights, len(indices), self._mixing))

@@ -12,9 +12,9 @@ from table import Table, percent
 from workshop import Workshop
 
 from sillnet_edge import Recognizer
-from sillnet_edge.crop import Box
-from sillnet_edge.pictures import read_rgb
 from sillnet_edge.runtime.sources.choice import open_source
+from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.io import read_rgb
 
 MIN_IOU = 0.4
 

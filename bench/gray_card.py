@@ -16,12 +16,12 @@ from workshop import Workshop
 
 from sillnet_edge import Recognizer
 from sillnet_edge.calibration.colour import apply_gains
-from sillnet_edge.calibration.lighting import PAPER_VECTORS, jittered
-from sillnet_edge.pictures import read_rgb
-from sillnet_edge.train.dice import Dice
-from sillnet_edge.train.hardware import mixed_precision, place
-from sillnet_edge.train.objects.search import suggest_jitter
-from sillnet_edge.train.renderer import jostle, planar
+from sillnet_edge.calibration.relighting import PAPER_VECTORS, jittered
+from sillnet_edge.train.common.device import mixed_precision, place
+from sillnet_edge.train.objects.jitter_search import suggest_jitter
+from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
+from sillnet_edge.train.symbols.render.renderer import jostle, planar
+from sillnet_edge.vision.io import read_rgb
 
 CLASSES, BATCH = 10, 32
 SCORED = ("shade", "dim", "sun")  # "warm" chooses the jitter, and "white" is the one light
@@ -106,7 +106,7 @@ def _train(shop: Workshop, make, crops, labels, relight, seed: int) -> nn.Module
         )
         with mixed_precision(DEVICE):
             scores = network(
-                4 * jostle(lit, Dice(torch.rand(BATCH, 32, device=DEVICE))).float() - 2
+                4 * jostle(lit, RandomInputs(torch.rand(BATCH, 32, device=DEVICE))).float() - 2
             )
         optimiser.zero_grad()
         F.cross_entropy(scores.float(), torch.from_numpy(labels[picks]).to(DEVICE)).backward()

@@ -11,18 +11,23 @@ import torch.nn.functional as F
 from accuracy import photos
 from workshop import Workshop
 
-from sillnet_edge.calibration.lighting import Lighting
-from sillnet_edge.examples import read_example
+from sillnet_edge.calibration.relighting import Lighting
+from sillnet_edge.data.examples import read_example
 from sillnet_edge.runtime.bank.repository import features_to_bytes
-from sillnet_edge.train.augmentation import ClassPictures, Tuned, Tuning, augment
-from sillnet_edge.train.base import Base
-from sillnet_edge.train.corpus import Corpus, GeneratedCorpus
-from sillnet_edge.train.hardware import mixed_precision, pick_device
-from sillnet_edge.train.pretraining import halves, make_base, separate
-from sillnet_edge.train.recipe import Recipe
-from sillnet_edge.train.renderer import Copier
-from sillnet_edge.train.templates import TemplateProcessing
-from sillnet_edge.train.workers import Workers
+from sillnet_edge.train.common.device import mixed_precision, pick_device
+from sillnet_edge.train.common.distributed import Workers
+from sillnet_edge.train.symbols.base import Base
+from sillnet_edge.train.symbols.finetune import (
+    ClassPictures,
+    FinetuneResult,
+    FinetuneSettings,
+    augment,
+)
+from sillnet_edge.train.symbols.paper.templates import TemplateProcessing
+from sillnet_edge.train.symbols.pretrain.corpus import Corpus, GeneratedCorpus
+from sillnet_edge.train.symbols.pretrain.loop import halves, make_base, separate
+from sillnet_edge.train.symbols.pretrain.recipe import Recipe
+from sillnet_edge.train.symbols.render.renderer import SymbolAugmenter
 
 DEVICE = pick_device("auto")
 
@@ -78,16 +83,23 @@ def raw_repository(shop: Workshop, base: Base, folder: str, recipe: Recipe) -> n
     return features_to_bytes(halves(base.network, pictures[chosen])[1].numpy())
 
 
-def tuned(base: Base, task: Task, copier: Copier, tuning: Tuning, seed: int) -> Tuned:
-    pictures = ClassPictures([[drawing] for drawing in task.drawings.values()], copier, DEVICE)
+def tuned(
+    base: Base, task: Task, augmenter: SymbolAugmenter, tuning: FinetuneSettings, seed: int
+) -> FinetuneResult:
+    pictures = ClassPictures([[drawing] for drawing in task.drawings.values()], augmenter, DEVICE)
     return augment(base, pictures, tuning, Lighting(), seed)
 
 
 def tuned_accuracy(
-    shop: Workshop, base: Base, task: Task, copier: Copier, tuning: Tuning, seed: int
+    shop: Workshop,
+    base: Base,
+    task: Task,
+    augmenter: SymbolAugmenter,
+    tuning: FinetuneSettings,
+    seed: int,
 ) -> float:
-    network, means = tuned(base, task, copier, tuning, seed)
-    crops, truth = task.test_set(copier.size, shop.budget.most_scored)
+    network, means = tuned(base, task, augmenter, tuning, seed)
+    crops, truth = task.test_set(augmenter.size, shop.budget.most_scored)
     with torch.no_grad(), mixed_precision(DEVICE):
         embeddings = torch.cat([network(batch) for batch in crops.split(128)])
     return _share_right(embeddings, means, task, truth)

@@ -15,14 +15,14 @@ from workshop import Workshop
 
 from sillnet_edge import InputError, Recognizer, calibrate
 from sillnet_edge.calibration.colour import apply_gains, gains_towards, tint
-from sillnet_edge.calibration.lighting import Lighting
-from sillnet_edge.crop import parse_box
-from sillnet_edge.examples import load_examples
-from sillnet_edge.pictures import read_rgb
+from sillnet_edge.calibration.relighting import Lighting
+from sillnet_edge.data.examples import load_examples
 from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
 from sillnet_edge.runtime.bank.repository import features_to_bytes
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.bank.symbol_teacher import SymbolTeacher
+from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
+from sillnet_edge.vision.geometry import parse_box
+from sillnet_edge.vision.io import read_rgb
 
 # Gains on the photos, and so on a card at 118.
 SITES = {"Neutral": (1, 1, 1), "Sodium": (1, 0.62, 0.16), "Dim blue": (0.14, 0.22, 0.42)}
@@ -82,8 +82,8 @@ def site_light(shop: Workshop) -> Table:
 
     def bank(repository: np.ndarray, site) -> Bank:
         backgrounds = model.read_arrays("backgrounds")["embeddings"]
-        teacher = SymbolTeacher(model.read_role, size, repository, backgrounds, Lighting(site))
-        return Bank({name: teacher.learn(d) for name, d in drawings.items()}, scored.bank.unknown)
+        enroller = SymbolEnroller(model.read_role, size, repository, backgrounds, Lighting(site))
+        return Bank({name: enroller.learn(d) for name, d in drawings.items()}, scored.bank.unknown)
 
     columns = []
     with Recognizer(model.folder, backend="cpu") as recognizer:

@@ -14,17 +14,17 @@ from table import Table, percent
 from workshop import Workshop, command, cost_table
 
 from sillnet_edge import Recognizer, enroll
-from sillnet_edge.calibration.lighting import Lighting
-from sillnet_edge.crop import Box
+from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.export.from_torch import to_onnx
-from sillnet_edge.parts import PartRule, Survey, around
-from sillnet_edge.pictures import read_rgb
-from sillnet_edge.runtime.bank import staging
-from sillnet_edge.train import syllabus
-from sillnet_edge.train.objects.fitting import fit_head
-from sillnet_edge.train.objects.learning import prepare
-from sillnet_edge.train.order import Order
-from sillnet_edge.train.recipe import BACKBONE
+from sillnet_edge.runtime.kinds.objects import augmenter
+from sillnet_edge.train import dataset
+from sillnet_edge.train.objects.finetune import fit_head
+from sillnet_edge.train.objects.learn import prepare
+from sillnet_edge.train.options import BACKBONE, TrainOptions
+from sillnet_edge.vision.crop import PartRule
+from sillnet_edge.vision.foreground import Foreground
+from sillnet_edge.vision.geometry import Box, around
+from sillnet_edge.vision.io import read_rgb
 
 OTHER_LIGHTS = ("warm", "shade", "dim", "sun")
 WHITE = data.ROOT / "objects/white"
@@ -61,7 +61,7 @@ def _answers(model: Path, pictures) -> tuple[np.ndarray, np.ndarray]:
 
 def _tight_and_turned(rgb: np.ndarray, turn: float) -> np.ndarray:
     """The box comes from the product's own survey, since the photos have none."""
-    if (part := Survey(rgb).main_part()) is None:
+    if (part := Foreground(rgb).main_part()) is None:
         return rgb
     side = round(np.hypot(*rgb.shape[:2]))
     pose = cv2.getRotationMatrix2D(part.box.centre, turn, 1)
@@ -114,15 +114,15 @@ def strangers(shop: Workshop) -> Table:
 def additions_to_objects(_: Workshop) -> Table:
     """With no tuning, which would take minutes a row and hide some of each difference."""
     pictures, truth, _ = _test_photos()
-    taught = syllabus.from_folder(WHITE, "objects").classes
-    network, stage = prepare(Order())
+    taught = dataset.from_folder(WHITE, "objects").classes
+    network, stage = prepare(TrainOptions())
     features = network.features_of(np.stack([stage.rule.cut(rgb) for rgb in pictures]))
     variants = {
         "The default": nullcontext(),
         "No illumination vectors": patch.object(Lighting, "relight", lambda _, rgb, *rest: rgb),
-        "No illumination mixup": patch.object(staging, "_MIXED_SHARE", 0),
-        "No other benches": patch.object(staging, "_MOVED_SHARE", 0),
-        "No camera model": patch.object(staging, "photograph", lambda rgb, _: rgb),
+        "No illumination mixup": patch.object(augmenter, "_MIXED_SHARE", 0),
+        "No other surfaces": patch.object(augmenter, "_MOVED_SHARE", 0),
+        "No camera model": patch.object(augmenter, "photograph", lambda rgb, _: rgb),
         "No framing": patch.object(PartRule, "cut", lambda rule, rgb: rule.fit(rgb)),
     }
     table = [["Objects, with no tuning", "The four other lights"]]

@@ -16,13 +16,13 @@ from laboratory import (
 from table import NOT_RUN, Table, over_seeds
 from workshop import Workshop, command
 
-from sillnet_edge.calibration.lighting import Lighting
+from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.runtime.bank.repository import features_to_bytes, select_centres
-from sillnet_edge.train import syllabus
-from sillnet_edge.train.augmentation import ClassPictures, Tuning, augment
-from sillnet_edge.train.base import SHIPPED, Base
-from sillnet_edge.train.renderer import Renderer
-from sillnet_edge.train.templates import PAPER_PROCESSING, TemplateProcessing
+from sillnet_edge.train import dataset
+from sillnet_edge.train.symbols.base import SHIPPED, Base
+from sillnet_edge.train.symbols.finetune import ClassPictures, FinetuneSettings, augment
+from sillnet_edge.train.symbols.paper.templates import PAPER_PROCESSING, TemplateProcessing
+from sillnet_edge.train.symbols.render.renderer import Renderer
 
 _UNSEEN = tuple(data.gtsrb_classes("unseen")) if (data.ROOT / "gtsrb").exists() else ()
 GTSRB = Task("gtsrb/templates", PHOTOS["gtsrb"], _UNSEEN)
@@ -64,23 +64,25 @@ def _published(
             repository = features_to_bytes(select_centres(repository / 255.0, seed, centres))
         length, batch, rate = shop.budget.paper_tuning
         tuning = replace(
-            Tuning.of(recipe.architecture, recipe.architecture.size, 0),
+            FinetuneSettings.of(recipe.architecture, recipe.architecture.size, 0),
             **{"steps": length, "batch": batch, "rate": rate},
             **{"mixed_share": float(mixed), "interpolated": interpolated},
         )
-        copier = TemplateProcessing(recipe.architecture.size, steps)
+        augmenter = TemplateProcessing(recipe.architecture.size, steps)
         return tuned_accuracy(
-            shop, replace(base, repository=repository), task, copier, tuning, seed
+            shop, replace(base, repository=repository), task, augmenter, tuning, seed
         )
 
     return over_seeds(run, shop.budget.seeds)
 
 
-def _default(shop: Workshop, task: Task, copier=None, base: Base | None = None, **changes) -> str:
+def _default(
+    shop: Workshop, task: Task, augmenter=None, base: Base | None = None, **changes
+) -> str:
     def run(seed: int) -> float:
         start = base or Base.load(SHIPPED)
-        tuning = replace(Tuning(), **changes)
-        return tuned_accuracy(shop, start, task, copier or Renderer(48), tuning, seed)
+        tuning = replace(FinetuneSettings(), **changes)
+        return tuned_accuracy(shop, start, task, augmenter or Renderer(48), tuning, seed)
 
     return over_seeds(run, shop.budget.seeds)
 
@@ -194,8 +196,8 @@ def anchors(shop: Workshop) -> Table:
     base, enrolled = Base.load(SHIPPED), (replace(GTSRB, only=()), _original("logos"))
     table = [["Tuned on", "Anchors", "Then enrolled: GTSRB unseen, 43-way", "Logos"]]
     for title, folder in (("22 drawings", "seen-drawings"), ("BTSC's photos", "btsc-all")):
-        classes = list(syllabus.from_folder(data.SPLITS / folder, "symbols").classes.values())
-        usual = Tuning.of(base.architecture, 48, sum(map(len, classes)) - len(classes))
+        classes = list(dataset.from_folder(data.SPLITS / folder, "symbols").classes.values())
+        usual = FinetuneSettings.of(base.architecture, 48, sum(map(len, classes)) - len(classes))
         for tuning in (usual, replace(usual, anchors=0)):
             pictures = ClassPictures(classes, Renderer(48), DEVICE)
             after = replace(base, network=augment(base, pictures, tuning, Lighting(), 0).network)
@@ -215,7 +217,7 @@ def additions_to_pretraining(shop: Workshop) -> Table:
     def row(changes: dict, task: Task) -> str:
         def run(seed: int) -> float:
             base = pretrained(shop, "gtsrb-photos", replace(shop.budget.ours, seed=seed, **changes))
-            return tuned_accuracy(shop, base, task, Renderer(48), Tuning(steps=0), seed)
+            return tuned_accuracy(shop, base, task, Renderer(48), FinetuneSettings(steps=0), seed)
 
         return over_seeds(run, shop.budget.seeds)
 

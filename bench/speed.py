@@ -15,15 +15,15 @@ from table import Table
 from workshop import Workshop, command, cost_table
 
 from sillnet_edge import Recognizer, SillnetError, enroll
-from sillnet_edge.arrays import unit
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.export.from_torch import to_onnx
-from sillnet_edge.pictures import read_rgb
-from sillnet_edge.runtime.assess.timing import benchmark, time_calls
 from sillnet_edge.runtime.backends.onnx_runtime import session_options
 from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
-from sillnet_edge.train.published import PublishedNet
+from sillnet_edge.runtime.evaluation.timing import benchmark, time_calls
+from sillnet_edge.support.arrays import unit
+from sillnet_edge.train.symbols.paper.network import PublishedNet
+from sillnet_edge.vision.io import read_rgb
 
 PEERS_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"
 ROUNDS, ROUND_SECONDS = 7, 0.25

@@ -12,7 +12,7 @@ import placards
 from budget import Budget
 from table import Table
 
-from sillnet_edge.samples import write_sample_signs
+from sillnet_edge.data.samples import write_sample_signs
 
 # A small parent process, since a child's peak memory starts from its parent's.
 _MEASURE = (

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from sillnet_edge.errors import InputError, SillnetError
 
 if TYPE_CHECKING:
-    from sillnet_edge.runtime.assess.evaluation import evaluate
-    from sillnet_edge.runtime.bank.enrolment import enroll, remove_class
     from sillnet_edge.runtime.calibrate import calibrate
-    from sillnet_edge.runtime.live.recognizer import Recognizer
+    from sillnet_edge.runtime.enrolment import enroll, remove_class
+    from sillnet_edge.runtime.evaluation.scores import evaluate
+    from sillnet_edge.runtime.recognition.recognizer import Recognizer
 
 __all__ = [
     "InputError",
@@ -27,11 +27,11 @@ __all__ = [
 
 # Loaded on first use, so that `--help` does not wait for ONNX Runtime and OpenCV.
 _HOMES = {
-    "Recognizer": "live.recognizer",
+    "Recognizer": "recognition.recognizer",
     "calibrate": "calibrate",
-    "enroll": "bank.enrolment",
-    "remove_class": "bank.enrolment",
-    "evaluate": "assess.evaluation",
+    "enroll": "enrolment",
+    "remove_class": "enrolment",
+    "evaluate": "evaluation.scores",
 }
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from sillnet_edge.arrays import Pixels
+from sillnet_edge.data.samples import sample_signs
 from sillnet_edge.export.precision import export
-from sillnet_edge.files import unused_path
-from sillnet_edge.runtime import loop
-from sillnet_edge.runtime.live.recognizer import Recognizer
+from sillnet_edge.runtime import pipeline
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.overlay import annotate
 from sillnet_edge.runtime.outputs.saving import open_saver
+from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.sources.interface import Frame, Source
-from sillnet_edge.samples import sample_signs
+from sillnet_edge.store.atomic import unused_path
+from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.train.commands import train
 
 logger = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def run_demo(folder: Path) -> tuple[Path, Path]:
     picture, video = unused_path(folder / "demo.jpg"), unused_path(folder / "demo.mp4")
     aisle, stills = Aisle(), _Stills()
     with Recognizer(model) as recognizer, open_saver(video, aisle.fps) as saver:
-        loop.run(recognizer, aisle, [stills, saver])
+        pipeline.run(recognizer, aisle, [stills, saver])
     Image.fromarray(np.vstack([np.hstack(stills.frames[:2]), np.hstack(stills.frames[2:])])).save(
         picture, quality=85
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sillnet_edge.errors import SillnetError
-from sillnet_edge.extras import gpu_runtime_command, install_command, is_jetson
+from sillnet_edge.support.extras import gpu_runtime_command, install_command, is_jetson
 
 _INTEL, _D435I = "8086", "0b3a"
 _RSUSB = "build librealsense with -DFORCE_RSUSB_BACKEND=ON: see docs/jetson.md"

@@ -5,7 +5,7 @@ import time
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from sillnet_edge.samples import sample_signs
+from sillnet_edge.data.samples import sample_signs
 
 SIGNS = sample_signs()
 

@@ -3,7 +3,8 @@ import platform
 
 import pytest
 
-from sillnet_edge import doctor, extras
+from sillnet_edge import doctor
+from sillnet_edge.support import extras
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Mask, Pixels
 from sillnet_edge.calibration.colour import tint
-from sillnet_edge.crop import Box, resize
 from sillnet_edge.errors import CardError
+from sillnet_edge.support.arrays import Floats, Mask, Pixels
+from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.resize import resize
 
 MID_GRAY = 118.0  # an 18% card in sRGB
 _CLIPPED_LEVEL, _MOST_CLIPPED = 253, 0.02

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.support.arrays import Floats, Pixels
 
 GAMMA = 2.2
 DAYLIGHT = 6504.0  # kelvin: what an sRGB picture shows as neutral

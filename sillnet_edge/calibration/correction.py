@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.calibration.card import Patch
 from sillnet_edge.calibration.colour import GAMMA, gains_towards
 from sillnet_edge.calibration.profiles import Profile
-from sillnet_edge.crop import Box
-from sillnet_edge.manifest import Vector
+from sillnet_edge.store.manifest import Vector
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.geometry import Box
 
 _MEMORY = 0.3  # the newest frame's share of the light that is followed
 # How far beyond the profiles a light may go, in the units of `_coordinates`.

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from msgspec.structs import replace
 
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.calibration.card import MID_GRAY, Patch, find_card
 from sillnet_edge.calibration.colour import GAMMA
 from sillnet_edge.calibration.profiles import Settings
-from sillnet_edge.crop import Box
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.geometry import Box
 
 logger = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ import logging
 import numpy as np
 from msgspec.structs import replace
 
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.calibration.colour import GAMMA
 from sillnet_edge.calibration.exposure import SETTLING_FRAMES, Camera, exposure_step, flicker_free
 from sillnet_edge.calibration.profiles import Settings
-from sillnet_edge.crop import Box
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.geometry import Box
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
 from sillnet_edge.calibration.colour import black_body, tint
-from sillnet_edge.calibration.lighting import PAPER_VECTORS
 from sillnet_edge.calibration.profiles import Profile
-from sillnet_edge.lettering import label_font
+from sillnet_edge.calibration.relighting import PAPER_VECTORS
+from sillnet_edge.vision.fonts import label_font
 
 _WIDTH, _HEIGHT, _MARGIN = 900, 560, 70
 _MARKED_KELVINS = (2500, 3200, 4000, 5000, 6500, 10_000, 20_000)

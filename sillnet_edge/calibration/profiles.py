@@ -9,10 +9,10 @@ from msgspec import Meta, Struct, field
 
 from sillnet_edge.calibration.colour import GAMMA, gains_towards
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import read_versioned, write_json
-from sillnet_edge.manifest import Vector
-from sillnet_edge.model import Folder, locked
-from sillnet_edge.names import clean_name
+from sillnet_edge.store.atomic import read_versioned, write_json
+from sillnet_edge.store.folder import Folder, locked
+from sillnet_edge.store.manifest import Vector
+from sillnet_edge.support.names import clean_name
 
 LIGHTS = "lights.json"
 _FORMAT = 1

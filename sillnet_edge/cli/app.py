@@ -8,9 +8,9 @@ import warnings
 
 import typer
 
-from sillnet_edge.cli import assessing, calibrating, researching, running, teaching
+from sillnet_edge.cli import calibrate, evaluate, model, pretrain, run
 from sillnet_edge.errors import InputError, SillnetError
-from sillnet_edge.names import printable
+from sillnet_edge.support.names import printable
 
 app = typer.Typer(
     help="Recognise things live, in any light, from one drawing or a few photos per class.\n\n"
@@ -21,13 +21,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(teaching.train, teaching.export, running.run, teaching.enroll, calibrating.calibrate),
-    running.capture,
-    *(assessing.info, assessing.inspect, assessing.bench, assessing.doctor, running.cameras),
-    *(running.demo, researching.tune, researching.pretrain, researching.pretrain_finder),
+    *(model.train, model.export, run.run, model.enroll, calibrate.calibrate),
+    run.capture,
+    *(evaluate.info, evaluate.inspect, evaluate.bench, evaluate.doctor, run.cameras),
+    *(run.demo, pretrain.tune, pretrain.pretrain, pretrain.pretrain_finder),
 ):
     app.command()(command)
-app.command("eval")(assessing.evaluate)
+app.command("eval")(evaluate.evaluate)
 
 _WRONG_PATH = (
     FileNotFoundError,

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.data.examples import Example, load_examples
 from sillnet_edge.errors import DisagreementError
-from sillnet_edge.examples import Example, load_examples
-from sillnet_edge.manifest import Kind, Precision
-from sillnet_edge.model import Model
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.bank.teacher import Teacher
+from sillnet_edge.runtime.kinds.interface import Enroller
+from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Kind, Precision
+from sillnet_edge.support.arrays import Floats, Pixels
 
 _CROPS: dict[Kind, int] = {"symbols": 768, "objects": 256}  # a backbone is 30 times the work
 # The least share of equal answers, and the most that any score may move.
@@ -54,9 +54,9 @@ def compare(
     return Agreement(subject, precision, len(pairs), same, worst)
 
 
-def trial_crops(teacher: Teacher, examples: list[Example], kind: Kind, seed: int) -> Pixels:
+def trial_crops(enroller: Enroller, examples: list[Example], kind: Kind, seed: int) -> Pixels:
     """Rendered class pictures, of which a sixth are made very dark and a sixth blown out."""
-    crops = teacher.sample(examples, _CROPS[kind], seed)
+    crops = enroller.sample(examples, _CROPS[kind], seed)
     if kind == "objects":  # staging has done that already
         return crops
     gains = np.resize(np.array([1, 1, 0.08, 1, 1, 3], np.float32), len(crops))

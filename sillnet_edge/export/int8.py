@@ -12,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
 
-from sillnet_edge.arrays import Pixels
+from sillnet_edge.support.arrays import Pixels
 
 _BATCH = 32
 _LAYERS = ("Conv", "Gemm", "MatMul")

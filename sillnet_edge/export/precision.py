@@ -9,14 +9,14 @@ from sillnet_edge.errors import BackendUnavailableError, InputError
 from sillnet_edge.export.agreement import Agreement, compare, stored_examples, trial_crops
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.export.int8 import for_cpu, to_int8
-from sillnet_edge.manifest import PRECISIONS, Precision
-from sillnet_edge.model import Folder, Model, changing
-from sillnet_edge.progress import heartbeat
 from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.bank.teachers import teacher_of
-from sillnet_edge.runtime.live.symbol_finder import probe_scene
+from sillnet_edge.runtime.kinds.lookup import enroller_of
+from sillnet_edge.runtime.kinds.symbols.finder import probe_scene
+from sillnet_edge.store.folder import Folder, Model, changing
+from sillnet_edge.store.manifest import PRECISIONS, Precision
+from sillnet_edge.support.progress import heartbeat
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,20 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
     Model.open(model)
     with changing(model) as change, heartbeat(f"Writing and checking the {precision} graph"):
         before = Model.open(model)
-        manifest, bank, teacher = before.manifest, Bank.load(before), teacher_of(before)
+        manifest, bank, enroller = before.manifest, Bank.load(before), enroller_of(before)
         examples, fp32 = stored_examples(before), before.read_role("fp32")
         graphs = {"fp32": fp32}
         if precision == "fp16":
             graphs["fp16"] = to_fp16(fp32)
         elif precision == "int8":
-            calibration = trial_crops(teacher, examples, manifest.kind, seed=2)
+            calibration = trial_crops(enroller, examples, manifest.kind, seed=2)
             graphs["int8"] = to_int8(fp32, calibration)
             graphs[INT8_FOR_CPU] = for_cpu(fp32, graphs["int8"], calibration)
 
         if precision != "fp32" and "finder-fp32" in manifest.files:
             graphs["finder-fp16"] = _half_finder(before)
 
-        crops = trial_crops(teacher, examples, manifest.kind, seed=1)
+        crops = trial_crops(enroller, examples, manifest.kind, seed=1)
         reference = run_on_cpu(fp32, crops)
         agreements = [
             compare(f"{role} graph", precision, bank, run_on_cpu(graph, crops), reference).require()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.calibration.card import find_card, measure
 from sillnet_edge.calibration.colour import DAYLIGHT, colour_temperature
 from sillnet_edge.calibration.exposure import Search
@@ -19,12 +18,13 @@ from sillnet_edge.calibration.profiles import (
     light_name,
     load_profiles,
 )
-from sillnet_edge.crop import Box, parse_box
-from sillnet_edge.model import Folder
-from sillnet_edge.progress import track
 from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.runtime.sources.modes import CameraOptions
 from sillnet_edge.runtime.sources.realsense import RealSense
+from sillnet_edge.store.folder import Folder
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.progress import track
+from sillnet_edge.vision.geometry import Box, parse_box
 
 logger = logging.getLogger(__name__)
 

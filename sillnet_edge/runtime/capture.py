@@ -6,19 +6,20 @@ from pathlib import Path
 
 from PIL import Image
 
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.calibration.colour import apply_gains, gains_towards
 from sillnet_edge.calibration.profiles import Profile
-from sillnet_edge.crop import CropRule
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import unused_path
-from sillnet_edge.names import clean_name
-from sillnet_edge.runtime.live import regions
-from sillnet_edge.runtime.live.recognizer import Recognizer
-from sillnet_edge.runtime.live.results import Proposal
+from sillnet_edge.runtime.finding import regions
+from sillnet_edge.runtime.finding.interface import Finder, Proposal
+from sillnet_edge.runtime.finding.suppression import WORTH_SHOWING
+from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.runtime.sources.interface import Frame, Source
 from sillnet_edge.runtime.sources.modes import CameraOptions
+from sillnet_edge.store.atomic import unused_path
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.names import clean_name
+from sillnet_edge.vision.crop import CropRule
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ _PATIENCE_FRAMES = 300
 
 
 def take_crops(
-    source: Source, region: regions.Region, count: int, finder: regions.Finder | None = None
+    source: Source, region: regions.Region, count: int, finder: Finder | None = None
 ) -> Iterator[Pixels]:
     """Crops spaced in time, so that they differ. Of several things, the large, central one."""
     region = regions.parse_region(region)
@@ -52,12 +53,10 @@ def take_crops(
         raise InputError("nothing was found to take pictures of: hold it nearer, or give --region")
 
 
-def _subject(
-    frame: Frame, region: regions.Region, finder: regions.Finder | None
-) -> Proposal | None:
+def _subject(frame: Frame, region: regions.Region, finder: Finder | None) -> Proposal | None:
     height, width = frame.rgb.shape[:2]
     proposals = regions.propose(region, frame.rgb, frame.depth, finder)
-    proposals = [p for p in proposals if p.confidence >= regions.WORTH_SHOWING]
+    proposals = [p for p in proposals if p.confidence >= WORTH_SHOWING]
 
     def prominence(proposal: Proposal) -> float:
         x, y = proposal.box.centre

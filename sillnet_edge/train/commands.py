@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sillnet_edge import extras
-from sillnet_edge.calibration.lighting import Lighting
 from sillnet_edge.calibration.profiles import LIGHTS, find_profile, site_vectors
+from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import require_new, write_atomically, write_json
-from sillnet_edge.manifest import KINDS, Kind, Manifest
-from sillnet_edge.model import Folder, Model, changing, has_model
-from sillnet_edge.train import syllabus as syllabi
-from sillnet_edge.train.order import Order, Tuned, read_tuned
-from sillnet_edge.train.recipe import FINDER_STEPS, Recipe, require_preset
+from sillnet_edge.store.atomic import require_new, write_atomically, write_json
+from sillnet_edge.store.folder import Folder, Model, changing, has_model
+from sillnet_edge.store.manifest import KINDS, Kind, Manifest
+from sillnet_edge.support import extras
+from sillnet_edge.train import dataset
+from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
+from sillnet_edge.train.symbols.pretrain.recipe import FINDER_STEPS, Recipe, require_preset
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def train(
     if drop_enrolled and data is None:
         raise InputError("--drop-enrolled needs DATA; to drop one class, use enroll NAME --remove")
     wanted = _require_kind(kind)
-    order = Order(
+    options = TrainOptions(
         preset=preset and require_preset(preset),
         base=Path(base) if base else None,
         backbone=str(backbone) if backbone else None,
@@ -68,35 +68,37 @@ def train(
     refuse_to_replace()
     if not extras.has("train"):  # so that one install is enough
         is_photos = wanted == "objects" or (
-            not wanted and data and syllabi.has_only_photos(Path(data))
+            not wanted and data and dataset.has_only_photos(Path(data))
         )
         extras.require("photos" if is_photos else "train")
-    syllabus = syllabi.Syllabus() if data is None else syllabi.from_folder(Path(data), wanted)
+    training_set = (
+        dataset.TrainingSet() if data is None else dataset.from_folder(Path(data), wanted)
+    )
     with changing(model) as change:
         refuse_to_replace()  # another run may have finished while this one waited
         before = change.before
         if data is None and before:
-            syllabus.kind = wanted or before.manifest.kind
-            if syllabus.kind == before.manifest.kind:
-                order = _as_before(order, before.manifest, keep_jitter=tuned is None)
+            training_set.kind = wanted or before.manifest.kind
+            if training_set.kind == before.manifest.kind:
+                options = _as_before(options, before.manifest, keep_jitter=tuned is None)
         elif data is None:
             logger.info("No DATA was given, so this learns the built-in sample signs")
-            syllabus = replace(syllabi.from_samples(), kind=wanted or "symbols")
+            training_set = replace(dataset.from_samples(), kind=wanted or "symbols")
         if before and not drop_enrolled:
-            syllabus.add_stored(before, enrolled_only=data is not None)
-        order.require_fit(syllabus.kind)
-        logger.info("Learning %d classes of kind %s", len(syllabus.classes), syllabus.kind)
-        if data and not wanted and syllabus.kind == "objects":
+            training_set.add_stored(before, enrolled_only=data is not None)
+        options.require_fit(training_set.kind)
+        logger.info("Learning %d classes of kind %s", len(training_set.classes), training_set.kind)
+        if data and not wanted and training_set.kind == "objects":
             logger.info("If they are flat signs, labels or logos, --kind symbols is much faster")
 
-        from sillnet_edge.train.publishing import publish
+        from sillnet_edge.train.commit import publish
 
-        if syllabus.kind == "objects":
-            from sillnet_edge.train.objects.learning import learn_objects as learn
+        if training_set.kind == "objects":
+            from sillnet_edge.train.objects.learn import learn_objects as learn
         else:
-            from sillnet_edge.train.adaptation import learn_symbols as learn
+            from sillnet_edge.train.symbols.learn import learn_symbols as learn
 
-        trained = publish(learn(syllabus, order), syllabus, order, change)
+        trained = publish(learn(training_set, options), training_set, options, change)
         if drop_lights:
             Path(model, LIGHTS).unlink(missing_ok=True)
     if before and before.manifest.precision != "fp32":
@@ -118,20 +120,22 @@ def _log_folder(folder: Folder | None) -> Path | None:
     return Path(folder)
 
 
-def _as_before(order: Order, manifest: Manifest, keep_jitter: bool) -> Order:
+def _as_before(options: TrainOptions, manifest: Manifest, keep_jitter: bool) -> TrainOptions:
     """Retraining from the stored pictures keeps the choices that went with them."""
-    for option, given in (("base", order.base), ("backbone", order.backbone)):
+    for option, given in (("base", options.base), ("backbone", options.backbone)):
         if (own := manifest.made.get(f"own_{option}")) and not given:
             raise InputError(f"the model was trained from {own}: give it again with --{option}")
-    if manifest.kind == "objects" and order.backbone is None:
-        size = order.input_size or manifest.crop.size
+    if manifest.kind == "objects" and options.backbone is None:
+        size = options.input_size or manifest.crop.size
         name = str(manifest.made.get("backbone"))
         if not re.fullmatch(r"\w[\w.-]*", name):  # the folder may be a stranger's
             raise InputError("the model does not name a timm backbone: give one with --backbone")
-        order = replace(order, backbone=name, input_size=size)
-    lighting = replace(order.lighting, jitter=manifest.jitter) if keep_jitter else order.lighting
-    reference = order.reference_light or manifest.reference_light
-    return replace(order, lighting=lighting, reference_light=reference)
+        options = replace(options, backbone=name, input_size=size)
+    lighting = (
+        replace(options.lighting, jitter=manifest.jitter) if keep_jitter else options.lighting
+    )
+    reference = options.reference_light or manifest.reference_light
+    return replace(options, lighting=lighting, reference_light=reference)
 
 
 def tune(
@@ -145,29 +149,29 @@ def tune(
     input_size: int | None = None,
     seed: int = 0,
     device: str = "auto",
-) -> Tuned:
+) -> JitterResult:
     """Search colour jitter for the photos in `data`, scoring on `val`. `model` lends its profiles."""
     output = Path(output)
     if output.exists():
         read_tuned(output)  # only an earlier result may be replaced
     extras.require("photos")
-    syllabus = syllabi.from_folder(Path(data), None)
-    if syllabus.kind != "objects":
+    training_set = dataset.from_folder(Path(data), None)
+    if training_set.kind != "objects":
         raise InputError(f"tune is for photos of solid things, and {data} has drawings")
-    syllabus.validation = syllabi.read_validation(Path(val), syllabus)
-    if not any(syllabus.validation.values()):
+    training_set.validation = dataset.read_validation(Path(val), training_set)
+    if not any(training_set.validation.values()):
         raise InputError(f"{val} has no photos of the classes in {data}: give a folder per class")
 
-    from sillnet_edge.train.objects.search import search
+    from sillnet_edge.train.objects.jitter_search import search
 
-    order = Order(
+    options = TrainOptions(
         backbone=str(backbone) if backbone else None,
         input_size=input_size,
         seed=seed,
         device=device,
         lighting=Lighting(site_vectors(model)),
     )
-    result = search(syllabus, order, output.with_name(f"{output.name}.study"), trials)
+    result = search(training_set, options, output.with_name(f"{output.name}.study"), trials)
     write_json(output, result)
     return result
 
@@ -198,11 +202,11 @@ def pretrain(
         raise InputError("generated symbols need --backgrounds: photos of scenes without symbols")
     extras.require("pretrain" if recipe.symbols else "train")
 
-    from sillnet_edge.train.corpus import Corpus, GeneratedCorpus
-    from sillnet_edge.train.hardware import pick_device
-    from sillnet_edge.train.logs import open_log
-    from sillnet_edge.train.pretraining import make_base, separate
-    from sillnet_edge.train.workers import joined
+    from sillnet_edge.train.common.device import pick_device
+    from sillnet_edge.train.common.distributed import joined
+    from sillnet_edge.train.common.logs import open_log
+    from sillnet_edge.train.symbols.pretrain.corpus import Corpus, GeneratedCorpus
+    from sillnet_edge.train.symbols.pretrain.loop import make_base, separate
 
     chosen = pick_device(device)
     with joined(chosen) as workers, open_log(logs if workers.leads else None) as log:
@@ -231,8 +235,8 @@ def pretrain_finder(
     output = require_new(Path(output))
     extras.require("pretrain")
 
+    from sillnet_edge.train.common.device import pick_device
     from sillnet_edge.train.finder.training import train_finder
-    from sillnet_edge.train.hardware import pick_device
 
     folders = [Path(folder) for folder in scenes]
     write_atomically(

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.errors import BackendUnavailableError, DisagreementError, EngineError, InputError
-from sillnet_edge.manifest import Precision
-from sillnet_edge.model import Model
 from sillnet_edge.runtime.backends.interface import Backend, Shape
 from sillnet_edge.runtime.backends.onnx_runtime import (
     OnnxBackend,
@@ -18,6 +15,9 @@ from sillnet_edge.runtime.backends.onnx_runtime import (
     run_on_cpu,
 )
 from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
+from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Precision
+from sillnet_edge.support.arrays import Floats, Pixels
 
 logger = logging.getLogger(__name__)
 

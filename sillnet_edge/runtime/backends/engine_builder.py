@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from sillnet_edge.errors import BackendUnavailableError, EngineError
-from sillnet_edge.extras import install_command
-from sillnet_edge.progress import heartbeat
 from sillnet_edge.runtime.backends.interface import Shape
+from sillnet_edge.support.extras import install_command
+from sillnet_edge.support.progress import heartbeat
 
 _WORKSPACE_BYTES = 512 << 20  # a Jetson's GPU shares its memory with everything else
 

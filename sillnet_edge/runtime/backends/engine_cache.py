@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from sillnet_edge.files import digest, write_atomically
+from sillnet_edge.store.atomic import digest, write_atomically
 
 logger = logging.getLogger(__name__)
 

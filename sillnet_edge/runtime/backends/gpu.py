@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from sillnet_edge.errors import BackendUnavailableError, SillnetError
-from sillnet_edge.extras import install_command
+from sillnet_edge.support.extras import install_command
 
 
 @cache

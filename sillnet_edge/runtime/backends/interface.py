@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from sillnet_edge.arrays import Floats, Pixels
-from sillnet_edge.manifest import Precision
-from sillnet_edge.resources import Resource
+from sillnet_edge.store.manifest import Precision
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.resources import Resource
 
 Shape = tuple[int, int, int, int]  # of a batch: count, height, width, 3
 

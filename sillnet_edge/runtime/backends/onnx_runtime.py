@@ -5,11 +5,11 @@ import os
 import numpy as np
 import onnxruntime as ort
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.errors import BackendUnavailableError, InputError
-from sillnet_edge.extras import gpu_runtime_command
-from sillnet_edge.manifest import Precision
 from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.store.manifest import Precision
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.extras import gpu_runtime_command
 
 _CUDA = "CUDAExecutionProvider"
 _MOST_THREADS = 4  # layers this small lose more to synchronising than further threads gain

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.errors import EngineError, SillnetError
-from sillnet_edge.manifest import Precision
 from sillnet_edge.runtime.backends.engine_builder import (
     build_engine,
     import_tensorrt,
@@ -18,6 +16,8 @@ from sillnet_edge.runtime.backends.engine_builder import (
 from sillnet_edge.runtime.backends.engine_cache import CachedEngine
 from sillnet_edge.runtime.backends.gpu import Gpu
 from sillnet_edge.runtime.backends.interface import Backend, Shape
+from sillnet_edge.store.manifest import Precision
+from sillnet_edge.support.arrays import Floats, Pixels
 
 INPUT, OUTPUT = "pixels", "output"
 

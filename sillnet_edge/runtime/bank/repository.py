@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sillnet_edge.arrays import Floats, Pixels
+from sillnet_edge.support.arrays import Floats, Pixels
 
 MAX_CENTRES = 256
 

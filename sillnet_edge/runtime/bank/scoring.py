@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats
 from sillnet_edge.errors import InputError
-from sillnet_edge.model import Model
+from sillnet_edge.store.folder import Model
+from sillnet_edge.support.arrays import Floats
 
 
-class Verdict(NamedTuple):
+class Match(NamedTuple):
     label: str | None  # None is "unknown"
     nearest: str
     score: float  # the cosine to the nearest class
     threshold: float  # what the score had to reach
 
-    def doubted(self, extra: float) -> "Verdict":
+    def with_margin(self, extra: float) -> "Match":
         """As it would be with a threshold this much higher."""
         threshold = self.threshold + extra
-        return Verdict(
+        return Match(
             self.label if self.score >= threshold else None, self.nearest, self.score, threshold
         )
 
@@ -55,25 +55,23 @@ class Bank:
     def arrays(self) -> dict[str, Floats]:
         return {"vectors": self._vectors[: len(self._names)], "unknown": self.unknown}
 
-    def judge(self, embedding: Floats) -> Verdict:
+    def judge(self, embedding: Floats) -> Match:
         scores, known = self._vectors.dot(embedding), len(self._names)
         best = int(scores[:known].argmax())
         rival = float(scores[known:].max()) if len(scores) > known else -1.0
-        return self._verdict(best, float(scores[best]), rival)
+        return self._match(best, float(scores[best]), rival)
 
-    def judge_all(self, embeddings: Floats) -> list[Verdict]:
+    def judge_all(self, embeddings: Floats) -> list[Match]:
         scores, known = embeddings @ self._vectors.T, len(self._names)
         own, rivals = scores[:, :known], scores[:, known:].max(1, initial=-1)
-        return list(
-            map(self._verdict, own.argmax(1).tolist(), own.max(1).tolist(), rivals.tolist())
-        )
+        return list(map(self._match, own.argmax(1).tolist(), own.max(1).tolist(), rivals.tolist()))
 
-    def _verdict(self, best: int, score: float, rival: float) -> Verdict:
+    def _match(self, best: int, score: float, rival: float) -> Match:
         """A class must reach its threshold, and beat the nearest thing taught to be rejected."""
         name, threshold = self._names[best], max(self._thresholds[best], rival)
         if not isfinite(score):
-            return Verdict(None, name, 0.0, threshold)
-        return Verdict(name if score >= threshold else None, name, score, threshold)
+            return Match(None, name, 0.0, threshold)
+        return Match(name if score >= threshold else None, name, score, threshold)
 
     def closest_pairs(self, above: float, involving: Sequence[str]) -> list[tuple[float, str, str]]:
         """Pairs of classes whose vectors have a cosine of at least `above`, closest first."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sillnet_edge.arrays import Floats, unit
 from sillnet_edge.runtime.bank.scoring import ClassVectors
+from sillnet_edge.support.arrays import Floats, unit
 
 # Photos score lower than rendered copies. This share keeps 96% of BTSC's training photos,
 # when two in five of them are made small and dark.
 _SHARE_OF_OWN_SCORE = 0.48
-# Set on training photos moved to other benches and lights, with three classes in ten left out.
+# Set on training photos moved to other surfaces and lights, with three classes in ten left out.
 _OBJECT_SHARE = 0.66
 _LOWEST = 0.3
 _OVER_BACKGROUND = 0.05

@@ -1,19 +1,13 @@
-"""What every output takes, and a thread that keeps a slow one out of the loop."""
+"""What every output takes."""
 
-import threading
 from abc import ABC, abstractmethod
-from collections import deque
 from typing import Any, NamedTuple
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.calibration.colour import apply_gains
-from sillnet_edge.resources import Resource
-from sillnet_edge.runtime.live.results import Result
+from sillnet_edge.runtime.recognition.results import Result
 from sillnet_edge.runtime.sources.interface import Frame
-
-_BACKLOG = 4
-_MOST_CARRIED_EVENTS = 1000
-_LIVE_CLOSE_SECONDS = 2.0
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.resources import Resource
 
 
 class Update(NamedTuple):
@@ -52,56 +46,3 @@ class Output(Resource, ABC):
 
     def idle(self) -> None:
         """Called a few times a second while a live source has no frames."""
-
-
-class Threaded(Output):
-    """When `live`, updates that the output is too slow for are skipped, but their events are not."""
-
-    def __init__(self, output: Output, live: bool) -> None:
-        self._output, self._live = output, live
-        self._waiting: deque[Update] = deque()
-        self._changed = threading.Condition()
-        self._closing = False
-        self._failure: Exception | None = None
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def send(self, update: Update) -> None:
-        with self._changed:
-            if not self._live:
-                self._changed.wait_for(lambda: len(self._waiting) < _BACKLOG or self._failure)
-            self._raise_failure()
-            if len(self._waiting) >= _BACKLOG:
-                lost, heir = self._waiting.popleft(), self._waiting[0]
-                events = (lost.result.events + heir.result.events)[-_MOST_CARRIED_EVENTS:]
-                self._waiting[0] = heir._replace(result=heir.result._replace(events=events))
-            self._waiting.append(update)
-            self._changed.notify_all()
-
-    def close(self) -> None:
-        with self._changed:
-            self._closing = True
-            self._changed.notify_all()
-        self._thread.join(_LIVE_CLOSE_SECONDS if self._live else None)
-        self._raise_failure()
-
-    def _raise_failure(self) -> None:
-        failure, self._failure = self._failure, None
-        if failure:
-            raise failure
-
-    def _run(self) -> None:
-        try:
-            with self._output:
-                while update := self._next():
-                    self._output.send(update)
-        except Exception as failure:  # handed to the loop's thread
-            with self._changed:
-                self._failure = failure
-                self._changed.notify_all()
-
-    def _next(self) -> Update | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closing)
-            self._changed.notify_all()
-            return self._waiting.popleft() if self._waiting else None

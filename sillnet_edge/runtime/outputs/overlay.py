@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sillnet_edge.arrays import Pixels
-from sillnet_edge.lettering import label_font
-from sillnet_edge.runtime.live.results import Reading
+from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.fonts import label_font
 
 _NAMED, _UNKNOWN = "#19d36b", "#b9bec7"
 

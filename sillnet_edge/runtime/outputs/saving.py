@@ -6,9 +6,9 @@ import cv2
 from PIL import Image
 
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import require_new, unused_path
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.overlay import annotate
+from sillnet_edge.store.atomic import require_new, unused_path
 
 _CODECS = {".mp4": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 _PICTURES = (".png", ".jpg", ".jpeg")

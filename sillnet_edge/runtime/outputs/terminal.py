@@ -5,9 +5,9 @@ import os
 import shutil
 import sys
 
-from sillnet_edge.names import printable
-from sillnet_edge.runtime.live.results import Reading
 from sillnet_edge.runtime.outputs.interface import Output, Update
+from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.support.names import printable
 
 _CLEAR_LINE = "\r\x1b[K"
 

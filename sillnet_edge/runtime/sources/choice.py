@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from sillnet_edge.dataset import pictures_under
+from sillnet_edge.data.folders import pictures_under
 from sillnet_edge.errors import InputError
-from sillnet_edge.pictures import PICTURE_SUFFIXES
 from sillnet_edge.runtime.sources import realsense
 from sillnet_edge.runtime.sources.files import Pictures, Video
 from sillnet_edge.runtime.sources.interface import Source
-from sillnet_edge.runtime.sources.live import LiveSource
 from sillnet_edge.runtime.sources.modes import CameraOptions
+from sillnet_edge.runtime.sources.reconnecting import LiveSource
 from sillnet_edge.runtime.sources.streams import StreamConnection, without_secrets
+from sillnet_edge.vision.io import PICTURE_SUFFIXES
 
 
 def check_source(source: str | Path | None, camera: str | None, options: CameraOptions) -> None:

@@ -7,10 +7,10 @@ from typing import cast
 
 import cv2
 
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.errors import InputError
-from sillnet_edge.pictures import read_rgb
 from sillnet_edge.runtime.sources.interface import Frame, Source
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.io import read_rgb
 
 
 def read_capture(capture: cv2.VideoCapture) -> Pixels | None:

@@ -5,20 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sillnet_edge.arrays import Floats, Pixels
 from sillnet_edge.errors import SillnetError
-from sillnet_edge.resources import Resource
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.resources import Resource
+from sillnet_edge.vision.geometry import Intrinsics
 
 _PATIENCE = 5.0  # seconds
-
-
-class Intrinsics(NamedTuple):
-    """The colour camera's pinhole model, in pixels."""
-
-    fx: float
-    fy: float
-    ppx: float
-    ppy: float
 
 
 class Frame(NamedTuple):

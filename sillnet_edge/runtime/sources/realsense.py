@@ -10,16 +10,17 @@ from typing import Any, NamedTuple, cast
 import cv2
 import numpy as np
 
-from sillnet_edge import extras
-from sillnet_edge.arrays import Pixels
 from sillnet_edge.calibration.exposure import Controls
 from sillnet_edge.calibration.profiles import Settings
 from sillnet_edge.errors import InputError
-from sillnet_edge.files import require_new, unused_path
 from sillnet_edge.runtime.sources.controls import ColourOptions
-from sillnet_edge.runtime.sources.interface import Frame, Intrinsics, Source
-from sillnet_edge.runtime.sources.live import Connection, ConnectionLostError, LiveSource
+from sillnet_edge.runtime.sources.interface import Frame, Source
 from sillnet_edge.runtime.sources.modes import CameraOptions, Mode, choose_mode
+from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLostError, LiveSource
+from sillnet_edge.store.atomic import require_new, unused_path
+from sillnet_edge.support import extras
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.geometry import Intrinsics
 
 D435I = "0B3A"  # the product id; the name changes between releases
 _STALL_SECONDS, _START_SECONDS = 1.0, 5.0

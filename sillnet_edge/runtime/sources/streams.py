@@ -8,8 +8,8 @@ import cv2
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.sources.files import read_capture
 from sillnet_edge.runtime.sources.interface import Frame
-from sillnet_edge.runtime.sources.live import Connection, ConnectionLostError
 from sillnet_edge.runtime.sources.modes import CameraOptions, Mode
+from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLostError
 
 _TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 3000]
 

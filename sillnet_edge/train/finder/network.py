@@ -5,8 +5,8 @@ from pathlib import Path
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sillnet_edge.train.base import read_tensors
-from sillnet_edge.train.network import conv_block
+from sillnet_edge.train.common.layers import conv_block
+from sillnet_edge.train.common.weights import read_tensors
 
 SHIPPED = Path(__file__).with_name("finder.safetensors")
 _RARE = -4.0  # the starting logit: nearly every cell is empty
@@ -39,7 +39,7 @@ class FinderNet(nn.Module):
         return finder
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """N x H x W x 3, sides multiples of 16, to the maps that `runtime.live.symbol_finder` reads."""
+        """N x H x W x 3, sides multiples of 16, to the maps that `runtime.finding.heatmap` reads."""
         # In logarithms, a change of exposure is an offset, which convolutions ignore easily.
         fine = self.fine((pixels.float() / 96 + 0.08).log().permute(0, 3, 1, 2))
         context = F.interpolate(self.coarse(fine), scale_factor=2.0)

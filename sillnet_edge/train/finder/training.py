@@ -9,17 +9,17 @@ import torch.nn.functional as F
 from safetensors.torch import save
 from torch import Tensor
 
-from sillnet_edge.progress import track
-from sillnet_edge.train.base import half_precision
-from sillnet_edge.train.corpus import paint_symbols, read_classes
-from sillnet_edge.train.dice import Dice
+from sillnet_edge.support.progress import track
+from sillnet_edge.train.common.device import mixed_precision, place
+from sillnet_edge.train.common.optimiser import Optimiser
+from sillnet_edge.train.common.weights import half_precision
 from sillnet_edge.train.finder.network import FinderNet
-from sillnet_edge.train.finder.scenes import TILE, TileMaker, cut_out_photo, read_scenes
-from sillnet_edge.train.hardware import mixed_precision, place
-from sillnet_edge.train.imaging import Imaging
-from sillnet_edge.train.network import BASE_SIZE
-from sillnet_edge.train.optimiser import Optimiser
-from sillnet_edge.train.renderer import dice_needed, planar
+from sillnet_edge.train.finder.tiles import TILE, TileMaker, cut_out_photo, read_scenes
+from sillnet_edge.train.symbols.network import BASE_SIZE
+from sillnet_edge.train.symbols.pretrain.corpus import paint_symbols, read_classes
+from sillnet_edge.train.symbols.render.imaging import Imaging
+from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
+from sillnet_edge.train.symbols.render.renderer import planar, random_count
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +47,8 @@ def train_finder(
     for step in track(range(1, steps + 1), "Training the finder"):
         batch = zip(*(maker.make() for _ in range(_BATCH)), strict=True)
         tiles, targets = (torch.from_numpy(np.stack(part)).to(device) for part in batch)
-        dice = Dice(torch.rand(_RELIT, dice_needed(TILE), device=device))
-        tiles[:_RELIT] = imaging(planar(tiles[:_RELIT]), dice).byte()
+        random = RandomInputs(torch.rand(_RELIT, random_count(TILE), device=device))
+        tiles[:_RELIT] = imaging(planar(tiles[:_RELIT]), random).byte()
         with mixed_precision(device):
             maps = finder(tiles)
         loss = detection_loss(maps, targets)

@@ -1,1 +1,1 @@
-"""Generated symbols: thousands of made-up signs, placards and logos for pretraining."""
+"""Training for flat symbols."""

@@ -1,0 +1,158 @@
+"""Commands that make or change a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from sillnet_edge.cli import options
+from sillnet_edge.cli.options import DEFAULT_MODEL, model_flag
+from sillnet_edge.errors import InputError
+
+
+def train(
+    data: Annotated[
+        Path | None, Argument(help="A drawing per class (stop.png), or a folder of photos (bolt/).")
+    ] = None,
+    model: options.ModelFolder = DEFAULT_MODEL,
+    force: Annotated[
+        bool, Option("--force", help="Replace the model, keeping what was enrolled.")
+    ] = False,
+    drop_enrolled: Annotated[
+        bool, Option("--drop-enrolled", help="With --force, forget that too.")
+    ] = False,
+    drop_lights: Annotated[
+        bool, Option("--drop-lights", help="Forget the light profiles.")
+    ] = False,
+    kind: Annotated[
+        str | None,
+        Option(
+            help="symbols (flat, from drawings) or objects (solid, from photos). By default, as DATA shows."
+        ),
+    ] = None,
+    preset: Annotated[
+        str | None, Option(help="paper: the published Sill-Net, from a --base of that preset.")
+    ] = None,
+    base: Annotated[
+        Path | None,
+        Option(help="For symbols: a base from `pretrain`, in place of the shipped one."),
+    ] = None,
+    backbone: options.Backbone = None,
+    light: Annotated[
+        str | None, Option(help="The profile that the photos were taken under, uncorrected.")
+    ] = None,
+    tuned: Annotated[Path | None, Option(help="For objects: the result of `tune`.")] = None,
+    input_size: options.InputSize = None,
+    steps: Annotated[int | None, Option(min=0, help="How long to tune the network.")] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    tensorboard: options.TensorBoard = None,
+) -> None:
+    """Learn the classes in DATA.
+
+    With no DATA, retrain the model from its stored pictures or, if there is none, learn the
+    sample signs.
+
+    Example: sillnet-edge train my-signs
+    """
+    from sillnet_edge.train import commands
+
+    trained = commands.train(
+        data,
+        model,
+        force=force,
+        drop_enrolled=drop_enrolled,
+        drop_lights=drop_lights,
+        kind=kind,
+        preset=preset,
+        base=base,
+        backbone=backbone,
+        light=light,
+        tuned=tuned,
+        tensorboard=tensorboard,
+        input_size=input_size,
+        steps=steps,
+        seed=seed,
+        device=device,
+    )
+    manifest = trained.manifest
+    echo(
+        f"{model}: {len(manifest.classes)} classes, kind {manifest.kind}, {manifest.crop.size} px input"
+    )
+    echo(f"Next: sillnet-edge export --fp16{model_flag(model)}", err=True)
+
+
+def export(
+    model: options.ModelFolder = DEFAULT_MODEL,
+    fp16: Annotated[bool, Option("--fp16", help="For a GPU. The default.")] = False,
+    int8: Annotated[bool, Option("--int8", help="The fastest, on CPUs too.")] = False,
+    fp32: Annotated[bool, Option("--fp32", help="Go back to full precision.")] = False,
+) -> None:
+    """Write a faster graph, check it, and build its engine.
+
+    `run` uses what was exported last.
+
+    Example: sillnet-edge export --fp16
+    """
+    if fp16 + int8 + fp32 > 1:
+        raise InputError("give only one of --fp16, --int8 and --fp32")
+    from sillnet_edge.export import precision
+
+    exported = precision.export(model, "int8" if int8 else "fp32" if fp32 else "fp16")
+    for agreement in exported.agreements:
+        echo(agreement)
+    echo(f"Wrote {exported.graph}")
+    if exported.no_engine_because:
+        echo(
+            f"The engine will be built on the device, at first use. Here, {exported.no_engine_because}",
+            err=True,
+        )
+    echo(f"Next: sillnet-edge run --camera d435i{model_flag(model)}", err=True)
+
+
+def enroll(
+    name: Annotated[str | None, Argument(help="The class. Leave it out with --unknown.")] = None,
+    pictures: Annotated[
+        list[Path] | None, Argument(help="Drawings, photos, or folders of them.")
+    ] = None,
+    model: options.ModelFolder = DEFAULT_MODEL,
+    remove: Annotated[bool, Option("--remove", help="Forget the class.")] = False,
+    unknown: Annotated[bool, Option("--unknown", help="Teach things to reject.")] = False,
+    camera: options.Camera = None,
+    source: options.SourcePath = None,
+    serial: options.Serial = None,
+    region: options.Region = "auto",
+    frames: Annotated[int, Option(min=1, help="How many pictures to take live.")] = 8,
+    light: options.Light = None,
+) -> None:
+    """Add a class, or more pictures of one, without training.
+
+    Example: sillnet-edge enroll yield yield.svg
+    """
+    from sillnet_edge.data.folders import UNKNOWN
+    from sillnet_edge.runtime import enrolment
+
+    paths = list(pictures or [])
+    if unknown and name and (Path(name).exists() or Path(name).suffix or "/" in name):
+        paths.insert(0, Path(name))
+    name = UNKNOWN if unknown else name
+    if name is None:
+        raise InputError("name the class, as in: sillnet-edge enroll yield yield.svg")
+    if light and (paths or not (camera or source)):
+        raise InputError("--light corrects pictures from --camera or --source, and no others")
+    if remove and (paths or camera or source):
+        raise InputError("--remove forgets the whole class, so it takes no pictures")
+    if remove:
+        changed = enrolment.remove_class(name, model)
+    else:
+        from sillnet_edge.runtime.capture import live_crops
+
+        crops = (
+            live_crops(model, source, camera, serial, region, frames, light)
+            if camera or source
+            else []
+        )
+        changed = enrolment.enroll(name, [*paths, *crops], model)
+    echo(
+        f"{'Removed' if remove else 'Enrolled'} {name}: {model} has {len(changed.class_names)} classes"
+    )

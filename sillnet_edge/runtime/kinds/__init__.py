@@ -1,0 +1,1 @@
+"""All that differs between flat symbols and solid objects."""

@@ -1,0 +1,1 @@
+"""Solid things, learnt from photos."""

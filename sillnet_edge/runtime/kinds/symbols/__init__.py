@@ -1,0 +1,1 @@
+"""Flat, printed things, learnt from drawings."""

@@ -1,0 +1,97 @@
+"""Learns a symbol from rendered copies, mixing features with the illumination repository."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from sillnet_edge.calibration.colour import apply_gains
+from sillnet_edge.calibration.relighting import Lighting
+from sillnet_edge.data.drawings import prepare_drawing
+from sillnet_edge.data.examples import Example, even_spread
+from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
+from sillnet_edge.runtime.bank.prototypes import prototypes
+from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolate
+from sillnet_edge.runtime.bank.scoring import ClassVectors
+from sillnet_edge.runtime.bank.thresholds import fit_symbol
+from sillnet_edge.runtime.kinds.interface import Enroller
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.crop import CropRule
+from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.resize import stretch
+
+_COPIES = 96  # of a drawing; more gain nothing measurable
+_CAST_SHARE = 0.25  # as many again are coloured by illumination vectors
+_BATCH = 32
+_PHOTO_VIEWS = ((0.0, 0.0), (0.0, 0.08), (0.05, 0.0), (0.0, 0.16))  # trimmed by, then padded by
+_MOST_PHOTOS = 256  # more do not move a mean
+
+
+class SymbolEnroller(Enroller):
+    def __init__(
+        self,
+        read_graph: Callable[[str], bytes],
+        size: int,
+        repository: Pixels,
+        backgrounds: Floats,
+        lighting: Lighting,
+    ) -> None:
+        super().__init__(backgrounds)
+        self._size, self._lighting = size, lighting
+        self._renderer, self._extractor, self._classifier = (
+            cpu_session(read_graph(role)) for role in ("renderer", "extractor", "classifier")
+        )
+        self._random_count = self._renderer.get_inputs()[2].shape[1]
+        # Every class meets the same poses and lights, so chance favours none of two look-alikes.
+        random = np.random.default_rng(0)
+        self._numbers = random.random((_COPIES, self._random_count), np.float32)
+        side = self._classifier.get_inputs()[0].shape[-1]
+        self._lights = interpolate(features_from_bytes(repository, side), _BATCH // 2, random)
+
+    def learn(self, examples: Sequence[Example]) -> ClassVectors:
+        photos = even_spread([e for e in examples if not e.drawn], _MOST_PHOTOS)
+        examples = [e for e in examples if e.drawn] + photos
+        return fit_symbol(prototypes(examples, self.mean_embeddings(examples)), self.backgrounds)
+
+    def mean_embeddings(self, examples: Sequence[Example]) -> Iterator[Floats]:
+        for place, example in enumerate(examples):
+            crops = self._render(example, self._numbers) if example.drawn else self._views(example)
+            count = round(len(crops) * _CAST_SHARE)
+            casts = self._lighting.casts(count, np.random.default_rng(place))
+            coloured = np.stack(list(map(apply_gains, crops, casts)))
+            yield self.embed(np.concatenate([crops, coloured])).mean(0)
+
+    def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
+        if example.drawn:
+            return self._render(example, random.random((count, self._random_count), np.float32))
+        return np.resize(self._views(example), (count, self._size, self._size, 3))
+
+    def _render(self, example: Example, numbers: Floats) -> Pixels:
+        drawing = prepare_drawing(example.pixels, self._size)
+        batches = []
+        for start in range(0, len(numbers), _BATCH):
+            rolls = numbers[start : start + _BATCH]
+            inputs = {k: np.repeat(v[None], len(rolls), 0) for k, v in drawing._asdict().items()}
+            batches.append(self._renderer.run(None, {**inputs, "numbers": rolls})[0])
+        return np.concatenate(batches)
+
+    def _views(self, example: Example) -> Pixels:
+        """A photo cut a little tighter and a little looser."""
+        photo = stretch(example.pixels, 2 * self._size)
+        views = []
+        for trim, margin in _PHOTO_VIEWS:
+            edge = 1 + round(trim * len(photo))
+            box = Box(edge, edge, len(photo) - edge, len(photo) - edge)
+            views.append(CropRule(self._size, margin).cut(photo, box))
+        return np.stack(views)
+
+    def embed(self, crops: Pixels) -> Floats:
+        """Half of the crops keep their own light; half take one from the repository."""
+        embeddings = []
+        for start in range(0, len(crops), _BATCH):
+            semantic, illumination = self._extractor.run(
+                None, {"pixels": crops[start : start + _BATCH]}
+            )
+            illumination[1::2] = self._lights[: len(illumination) // 2]
+            features = {"semantic": semantic, "illumination": illumination}
+            embeddings.append(self._classifier.run(None, features)[0])
+        return np.concatenate(embeddings)

@@ -1,0 +1,143 @@
+"""Follows things from frame to frame and pools their evidence, so that labels hold still."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from sillnet_edge.runtime.bank.scoring import Bank, Match
+from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.runtime.recognition.results import Event, Reading
+from sillnet_edge.support.arrays import Floats, unit
+from sillnet_edge.vision.geometry import Box
+
+_MEMORY = 0.3  # the newest frame's share of the evidence
+_HOLD = 0.1  # a label stays until its score is this far below the threshold
+_SWITCH = 0.04  # or until another class leads by this much
+_DETECTIONS_TO_APPEAR = 3
+_PATIENCE_SECONDS, _PATIENCE_FRAMES = 0.7, 3
+_REACH = 1.5  # box sizes from the expected centre
+_UNRELATED, _ALIKE = 0.25, 0.5  # cosines between embeddings
+
+
+@dataclass
+class _Track:
+    id: int
+    box: Box
+    evidence: Floats
+    threshold_margin: float
+    seen_at: float
+    velocity: tuple[float, float] = (0.0, 0.0)  # pixels a frame
+    missed: int = 0
+    label: str | None = None
+    detections: int = 0  # under the present label
+    announced: str | None = None
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: list[_Track] = []
+        self._ids = count(1)
+
+    def update(
+        self, detections: Sequence[Detection], bank: Bank, time: float
+    ) -> tuple[list[Reading], list[Event]]:
+        events = self._retire([t for t in self._tracks if self._has_lapsed(t, time)])
+        matches = _match(self._tracks, detections) if self._tracks and detections else {}
+        for track in self._tracks:
+            track.missed += 1
+        readings = []
+        for index, detection in enumerate(detections):
+            if index in matches:
+                _advance(track := matches[index], detection, time)
+            else:
+                track = _Track(
+                    next(self._ids),
+                    detection.box,
+                    detection.embedding,
+                    detection.threshold_margin,
+                    time,
+                )
+                self._tracks.append(track)
+            match = _settle(track, bank)
+            events += _announce(track)
+            nearest = track.label or match.nearest
+            readings.append(Reading(track.label, nearest, match.score, track.box, track.id))
+        return readings, events
+
+    def finish(self) -> list[Event]:
+        """Everything in view is gone."""
+        return self._retire(list(self._tracks))
+
+    def _has_lapsed(self, track: _Track, time: float) -> bool:
+        return track.missed >= _PATIENCE_FRAMES and abs(time - track.seen_at) > _PATIENCE_SECONDS
+
+    def _retire(self, tracks: list[_Track]) -> list[Event]:
+        ids = {track.id for track in tracks}
+        self._tracks = [track for track in self._tracks if track.id not in ids]
+        return [Event("gone", track.id, track.announced) for track in tracks if track.announced]
+
+
+def _match(tracks: Sequence[_Track], detections: Sequence[Detection]) -> dict[int, _Track]:
+    """Cheapest pairs first. A cost below 1 may be the same thing."""
+    expected = np.array(
+        [np.add(t.box.centre, np.multiply(t.velocity, t.missed + 1)) for t in tracks]
+    )
+    areas = np.array([[track.box.area] for track in tracks])
+    offsets = expected[:, None] - np.array([detection.box.centre for detection in detections])
+    travel = np.linalg.norm(offsets, axis=2) / np.sqrt(areas)
+    growth = np.abs(np.log(np.array([detection.box.area for detection in detections]) / areas))
+    likeness = (
+        unit(np.stack([t.evidence for t in tracks])) @ np.stack([s.embedding for s in detections]).T
+    )
+    # Something unrecognisable where a thing just was is that thing, blurred or hidden.
+    reach = np.where(likeness > _UNRELATED, _REACH, _REACH / 4)
+    costs = travel / reach + 0.4 * growth + 0.3 * (1 - likeness.clip(0))
+    matches: dict[int, _Track] = {}
+    used = set()
+    for place, index in sorted(
+        np.argwhere(costs < 1).tolist(), key=lambda pair: costs[pair[0], pair[1]]
+    ):
+        # A thing that is clearly something else starts a new track, with no stale evidence.
+        agrees = detections[index].match.label in (None, tracks[place].label)
+        if (
+            (agrees or likeness[place, index] > _ALIKE)
+            and place not in used
+            and index not in matches
+        ):
+            used.add(place)
+            matches[index] = tracks[place]
+    return matches
+
+
+def _advance(track: _Track, detection: Detection, time: float) -> None:
+    (x, y), (new_x, new_y), (vx, vy) = track.box.centre, detection.box.centre, track.velocity
+    track.velocity = (vx + (new_x - x) / track.missed) / 2, (vy + (new_y - y) / track.missed) / 2
+    # Left unnormalised, the mean embedding gives each class its mean score.
+    track.evidence = track.evidence + np.float32(_MEMORY) * (detection.embedding - track.evidence)
+    track.threshold_margin += _MEMORY * (detection.threshold_margin - track.threshold_margin)
+    track.box, track.seen_at, track.missed = detection.box, time, 0
+
+
+def _settle(track: _Track, bank: Bank) -> Match:
+    match = bank.judge(track.evidence).with_margin(track.threshold_margin)
+    label = match.label
+    if track.label != label and track.label in bank.classes:
+        held = float((bank.classes[track.label].vectors @ track.evidence).max())
+        if held >= match.threshold - _HOLD and held >= match.score - _SWITCH:
+            label, match = track.label, match._replace(score=held)
+    track.detections = track.detections + 1 if label == track.label else 1
+    track.label = label
+    return match
+
+
+def _announce(track: _Track) -> list[Event]:
+    """A thing that turns unknown gets longer than one that appears: it may only be blurred."""
+    needed = _DETECTIONS_TO_APPEAR * (1 if track.label else 5)
+    if track.detections < needed or track.label == track.announced:
+        return []
+    events = [Event("gone", track.id, track.announced)] if track.announced else []
+    events += [Event("appeared", track.id, track.label)] if track.label else []
+    track.announced = track.label
+    return events

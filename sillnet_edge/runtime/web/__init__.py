@@ -1,0 +1,1 @@
+"""The page that shows the live picture and teaches the model."""

@@ -1,0 +1,1 @@
+"""The model folder: its manifest, and changes that are all or nothing."""

@@ -1,0 +1,1 @@
+"""Sill-Net as it was published."""

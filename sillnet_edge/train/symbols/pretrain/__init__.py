@@ -1,0 +1,1 @@
+"""The separation phase, which makes a base."""

@@ -1,0 +1,82 @@
+"""Boxes and lenses. It needs no OpenCV."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sillnet_edge.errors import InputError
+from sillnet_edge.support.arrays import Pixels
+
+
+class Box(NamedTuple):
+    """Source pixels; `x2` and `y2` are one past the last."""
+
+    x1: int
+    y1: int
+    x2: int
+    y2: int
+
+    @property
+    def area(self) -> int:
+        return (self.x2 - self.x1) * (self.y2 - self.y1)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.x1 + self.x2) / 2, (self.y1 + self.y2) / 2
+
+    def shared_area(self, other: "Box") -> int:
+        across = min(self.x2, other.x2) - max(self.x1, other.x1)
+        return max(0, across) * max(0, min(self.y2, other.y2) - max(self.y1, other.y1))
+
+    def iou(self, other: "Box") -> float:
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)
+
+    def gap(self, other: "Box") -> int:
+        """Negative if they overlap."""
+        return max(self.x1 - other.x2, other.x1 - self.x2, self.y1 - other.y2, other.y1 - self.y2)
+
+    def within(self, frame: Pixels) -> Pixels:
+        height, width = frame.shape[:2]
+        if min(self) < 0 or self.x2 > width or self.y2 > height:
+            raise InputError(
+                f"the region {self.as_option()} reaches outside a {width}x{height} frame"
+            )
+        return frame[self.y1 : self.y2, self.x1 : self.x2]
+
+    def as_option(self) -> str:
+        return f"{self.x1},{self.y1},{self.x2 - self.x1},{self.y2 - self.y1}"
+
+
+def enclosing(boxes: Sequence[Box]) -> Box:
+    x1, y1, x2, y2 = zip(*boxes, strict=True)
+    return Box(min(x1), min(y1), max(x2), max(y2))
+
+
+def parse_box(text: str | Box, others: str = "") -> Box:
+    """From X,Y,W,H. `others` names what else the option takes, for the message."""
+    if isinstance(text, Box):
+        return text
+    if not (
+        match := re.fullmatch(
+            r"(\d{1,9}),(\d{1,9}),([1-9]\d{0,8}),([1-9]\d{0,8})", text.replace(" ", "")
+        )
+    ):
+        raise InputError(f"{text!r} is not a region: use {others}X,Y,W,H in pixels")
+    x, y, width, height = map(int, match.groups())
+    return Box(x, y, x + width, y + height)
+
+
+class Intrinsics(NamedTuple):
+    """The colour camera's pinhole model, in pixels."""
+
+    fx: float
+    fy: float
+    ppx: float
+    ppy: float
+
+
+def around(picture: Pixels, box: Box, margin: float) -> Pixels:
+    """The box with as much of its margin, a share of its longer side, as the picture has."""
+    extra = round(margin * max(box.x2 - box.x1, box.y2 - box.y1))
+    return picture[max(0, box.y1 - extra) : box.y2 + extra, max(0, box.x1 - extra) : box.x2 + extra]

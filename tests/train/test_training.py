@@ -1,0 +1,215 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scenes import SIGNS, photo, placard, save, scene
+
+from sillnet_edge import InputError, Recognizer, enroll
+from sillnet_edge.data.drawings import prepare_drawing
+from sillnet_edge.data.examples import photo_example
+from sillnet_edge.runtime.bank.scoring import Bank
+from sillnet_edge.runtime.kinds.lookup import enroller_of
+from sillnet_edge.store.folder import Model
+from sillnet_edge.train import commands, dataset
+from sillnet_edge.train.options import TrainOptions
+from sillnet_edge.train.symbols.pretrain.recipe import Recipe
+from sillnet_edge.vision.resize import stretch
+
+torch = pytest.importorskip("torch")
+
+from sillnet_edge.train import commit  # noqa: E402
+from sillnet_edge.train.common import losses  # noqa: E402
+from sillnet_edge.train.finder.network import FinderNet  # noqa: E402
+from sillnet_edge.train.symbols import base, learn, network  # noqa: E402
+from sillnet_edge.train.symbols.pretrain import loop  # noqa: E402
+from sillnet_edge.train.symbols.render.renderer import Renderer  # noqa: E402
+from sillnet_edge.train.symbols.synthetic.fonts import find_fonts  # noqa: E402
+
+
+@pytest.fixture
+def data(tmp_path):
+    for name in ("stop", "turn-left", "turn-right"):
+        save(tmp_path / f"data/{name}.png", SIGNS[name])
+        for seed in range(4):
+            save(tmp_path / f"data/{name}/{seed}.jpg", photo(name, seed=seed))
+    save(tmp_path / "rooms/a.jpg", scene())
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def fonts():
+    try:
+        find_fonts(Path("/usr/share/fonts"))
+    except InputError as reason:
+        pytest.skip(str(reason))
+
+
+def test_the_layout_is_understood(data):
+    save(data / "yield/drawn.png", placard("Y"))
+    save(data / "_unknown/wall.jpg", scene())
+    save(data / "e\u0301tape.PNG", placard("E"))
+    for junk in ("._stop.png", "Thumbs.db", "stop/notes.txt", "__MACOSX/stop.png", ".git/a.png"):
+        (data / junk).parent.mkdir(exist_ok=True)
+        (data / junk).write_text("junk")
+    found = dataset.from_folder(data, None)
+    drawn = {
+        name: [example.drawn for example in examples] for name, examples in found.classes.items()
+    }
+    assert list(drawn) == ["stop", "turn-left", "turn-right", "yield", "\u00e9tape"]
+    assert (drawn["stop"], drawn["yield"], len(found.unknown)) == ([True] + [False] * 4, [True], 1)
+
+
+def test_a_doubtful_layout_stops_training(data):
+    stray = save(data / "IMG_2041.JPG", photo("stop"))
+    with pytest.raises(InputError, match=r"IMG_2041\.JPG looks like a photo"):
+        dataset.from_folder(data, None)
+    for path in (stray, data / "stop.png", data / "turn-left.png"):
+        path.unlink()
+    with pytest.raises(InputError, match=r"turn-right\.png counts as a drawing.*--kind"):
+        dataset.from_folder(data, None)
+    assert len(dataset.from_folder(data, "symbols").classes) == 3
+    (data / "turn-right.png").rename(data / "turn-right/drawing.png")
+    assert dataset.from_folder(data, None).kind == "objects"
+    save(data / "stop/drawing.png", SIGNS["stop"])
+    assert dataset.from_folder(data, None).kind == "symbols"
+
+
+def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(model, data):
+    dock = placard("D7")
+    enroll("dock", [photo(dock, seed=seed) for seed in range(3)], model)
+    enroll("_unknown", [photo("limit-30")], model)
+    (model / "notes.txt").write_text("mine")
+    with Recognizer(model) as recognizer:
+        assert recognizer.process(photo("stop")).objects[0].label == "stop"
+        retrained = commands.train(data, model, force=True, steps=10)
+        assert retrained.class_names == ["stop", "turn-left", "turn-right", "dock"]
+        assert [recognizer.classify(photo(s, seed=7)).label for s in (dock, "stop", "caution")] == [
+            "dock",
+            "stop",
+            None,
+        ]
+        assert recognizer.process(scene(("stop", 90, 60, 70))).objects[0].label == "stop"
+    assert len(retrained.manifest.unknown) == 1
+    listed = {file.name for file in retrained.manifest.all_files()}
+    assert {path.name for path in model.iterdir()} == listed | {
+        ".lock",
+        "manifest.json",
+        "notes.txt",
+    }
+    stored = dataset.TrainingSet()
+    stored.add_stored(Model.open(model), enrolled_only=False)
+    assert [len(examples) for examples in stored.classes.values()] == [5, 5, 5, 3]
+
+
+def test_a_misfiled_photo_does_not_take_another_class(trained, caplog):
+    photos = [
+        photo_example(photo(name, seed=1), "symbols") for name in ("stop", "turn-left", "caution")
+    ]
+    taught = dataset.from_samples()
+    taught.classes = {name: taught.classes[name] for name in ("stop", "turn-left")}
+    taught.add("stop", photos)
+    enroller = enroller_of(Model.open(trained))
+    learnt = {name: enroller.learn(examples) for name, examples in taught.classes.items()}
+    bank = Bank(commit.without_misfiled(learnt, taught), enroller.backgrounds[:0])
+    with Recognizer(trained) as recognizer:
+        recognizer.bank = bank
+        assert [recognizer.classify(p.pixels).label for p in photos] == [
+            "stop",
+            "turn-left",
+            "stop",
+        ]
+    assert "Some photos of 'stop' look like 'turn-left'" in caplog.text
+
+
+def test_fine_print_gets_the_larger_input():
+    texts = ("MAXIMUM LOAD 300 KG PER BAY", "MAXIMUM LOAD 800 KG PER BAY")
+    classes = {text: [dataset.Example(np.asarray(placard(text, aspect=3)))] for text in texts}
+    shipped = base.Base.load(base.SHIPPED)
+    assert (
+        learn._tune(shipped, dataset.TrainingSet(classes), TrainOptions(device="cpu")).input_size
+        == 96
+    )
+
+
+def test_the_shipped_weights_are_small():
+    assert base.SHIPPED.stat().st_size < 10_000_000
+    assert {t.dtype for t in base.read_tensors(base.SHIPPED)[0].values() if t.ndim > 1} == {
+        torch.float16,
+        torch.uint8,
+    }
+
+
+@torch.no_grad()
+def test_the_base_separates_light_from_content():
+    net = base.Base.load(base.SHIPPED).network
+    crops = [photo("stop"), photo("stop", (1, 0.6, 0.3)), photo("turn-left")]
+    pixels = torch.tensor(np.stack([stretch(crop, 48) for crop in crops]))
+    semantic, illumination, _ = net.separate(pixels)
+    assert torch.allclose(net(pixels), net.embed(network.mix(semantic, illumination)), atol=1e-4)
+    assert (illumination[0] - illumination[1]).abs().mean() > 0.01
+    exchanged = net.embed(network.mix(semantic[:1], illumination[2:]))
+    same, other = (net(pixels) @ exchanged.T).flatten()[[0, 2]]
+    assert same > 0.9 > 0.3 > other
+
+
+def test_the_renderer_never_flips_and_knows_where_it_put_the_drawing():
+    halves = np.full((64, 64, 4), 255, np.uint8)
+    halves[:, 32:, :3] = 0
+    drawing, renderer = prepare_drawing(halves, 48), Renderer(48)
+    torch.manual_seed(0)
+    inputs = [torch.tensor(part).expand(200, *part.shape) for part in drawing]
+    photos, placements = renderer(*inputs, renderer.roll(200))
+    assert (torch.det(placements[:, :, :2]) > 0).all()
+    assert 0 <= photos.min() < photos.max() <= 255
+    straight = network.CompactNet().transformer.warp(
+        photos.permute(0, 3, 1, 2), placements.flatten(1)
+    )
+    left, right = (
+        straight[:, :, 8:32, columns].mean((1, 2, 3)) for columns in (slice(6, 16), slice(24, 34))
+    )
+    assert (left > right).float().mean() > 0.98
+
+
+def test_pida_is_the_distance_from_the_class_mean():
+    features = torch.tensor([0.0, 1.0, 0.7, 0.7]).view(4, 1, 1, 1)
+    assert losses.pida(features, torch.tensor([0, 0, 1, 1])).item() == pytest.approx(
+        0.25, abs=0.001
+    )
+
+
+@pytest.mark.usefixtures("fonts")
+def test_a_resumed_pretraining_equals_an_unbroken_one(data, tmp_path, monkeypatch):
+    def pretrain(name, recipe=Recipe(4, 24, 16, 3), **options):  # noqa: B008
+        return commands.pretrain(
+            data, tmp_path / "rooms", tmp_path / name, recipe, device="cpu", **options
+        )
+
+    def killed_after_saving(*arguments):
+        save_checkpoint(*arguments)
+        if arguments[-1] == 2:
+            raise KeyboardInterrupt
+
+    unbroken, save_checkpoint = pretrain("a"), loop._save
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "_save", killed_after_saving)
+        with pytest.raises(KeyboardInterrupt):
+            pretrain("b")
+    with pytest.raises(InputError, match="--resume"):
+        pretrain("b")
+    with pytest.raises(InputError, match="resume with the same"):
+        pretrain("b", Recipe(4, 24, 16, 4), resume=True)
+    assert pretrain("b", resume=True).read_bytes() == unbroken.read_bytes()
+    assert base.Base.load(unbroken).repository.shape == (12, 3, 40, 40)
+
+
+@pytest.mark.usefixtures("fonts")
+def test_the_finder_can_be_remade(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("sillnet_edge.train.finder.training._FAMILIES", 2)
+    (tmp_path / "rooms/boxes.csv").write_text("file,x1,y1,x2,y2\na.jpg,10,10,50,50\n")
+    made = commands.pretrain_finder(
+        data, [tmp_path / "rooms"], tmp_path / "f", steps=3, device="cpu"
+    )
+    maps = FinderNet.load(made)(torch.tensor(scene()[None]))
+    assert maps.shape == (1, 5, 60, 80)
+    assert maps.isfinite().all()
