@@ -1,4 +1,4 @@
-"""Finds a gray card in a frame, measures it, and says why a measurement cannot be trusted."""
+"""Measures a gray card, and says why a measurement cannot be trusted."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,11 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sillnet_edge.calibration.colour import tint
 from sillnet_edge.errors import CardError
-from sillnet_edge.support.arrays import Floats, Mask, Pixels
+from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box
-from sillnet_edge.vision.resize import resize
 
 MID_GRAY = 118.0  # an 18% card in sRGB
 _CLIPPED_LEVEL, _MOST_CLIPPED = 253, 0.02
@@ -19,12 +17,6 @@ _MOST_UNEVEN = 0.4  # from the darkest cell to the brightest, over the mean
 _MOST_MOVED = 0.06  # of the mean, in any cell
 _MOST_DRIFT = 0.12  # from the first third of the frames to the last
 _CELLS = 4
-
-_SEARCH_SIDE = 240
-_EDGE = 0.045  # a change of log level over three pixels that ends a surface
-_SMALLEST_SHARE = 0.012
-_CHART_PATCHES, _PATCH_SHARE = 12, 0.0004
-_ROI_HINT = "give --roi X,Y,W,H"
 
 
 class Measurement(NamedTuple):
@@ -44,7 +36,9 @@ class Patch(NamedTuple):
         pixels = box.within(frame)
         grid = (min(_CELLS, pixels.shape[1]), min(_CELLS, pixels.shape[0]))
         cells = cv2.resize(pixels.astype(np.float32), grid, interpolation=cv2.INTER_AREA)
-        intact = cv2.countNonZero(cv2.inRange(pixels, (0,) * 3, (_CLIPPED_LEVEL - 1,) * 3))
+        intact = cv2.countNonZero(
+            cv2.inRange(pixels, np.zeros(3), np.full(3, _CLIPPED_LEVEL - 1.0))
+        )
         rgb = np.array(cv2.mean(pixels)[:3], np.float32)
         return cls(np.asarray(cells, np.float32).reshape(-1, 3), rgb, 1 - intact / box.area)
 
@@ -104,73 +98,3 @@ def measure(frames: Iterable[Pixels], box: Box) -> Measurement:
         raise CardError(fault)
     red, green, blue = (round(level, 2) for level in rgb.tolist())
     return Measurement((red, green, blue), len(patches))
-
-
-class _Surface(NamedTuple):
-    inside: Box  # a box well within it
-    share: float  # of the frame
-    squareness: float  # how much of its bounding box it fills
-    sides: int  # of the frame, that it touches
-    rgb: Floats
-
-
-def find_card(frame: Pixels) -> Box:
-    """The middle of the plain surface that is most like a card: central, compact and mid-toned.
-
-    Colour counts for little, since the light may have any.
-    """
-    height, width = frame.shape[:2]
-    scale = min(1, _SEARCH_SIDE / (height * width) ** 0.5)
-    small = resize(frame, max(1, round(width * scale)), max(1, round(height * scale)))
-    surfaces = _plain_surfaces(small)
-    patches = [s for s in surfaces if s.squareness > 0.8 and not s.sides and s.share < 0.03]
-    if sum(1 / 2 < s.share / np.median([p.share for p in patches]) < 2 for s in patches) >= (
-        _CHART_PATCHES
-    ):
-        raise CardError(f"this looks like a chart of many patches: {_ROI_HINT} of a gray one")
-    large = [surface for surface in surfaces if surface.share >= _SMALLEST_SHARE]
-    if not large:
-        raise CardError(f"no card was found: hold it nearer and in the middle, or {_ROI_HINT}")
-    scene = np.array(cv2.mean(small)[:3], np.float32)
-    best = max(large, key=lambda surface: _likeness(surface, scene, small.shape)).inside
-    x1, y1, x2, y2 = (round(edge / scale) for edge in best)
-    return Box(x1, y1, min(max(x2, x1 + 1), width), min(max(y2, y1 + 1), height))
-
-
-def _plain_surfaces(small: Pixels) -> list[_Surface]:
-    logs = cv2.GaussianBlur(np.log(small + np.float32(24)), (5, 5), 1)
-    steps = cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
-    plain = (steps < _EDGE + np.quantile(steps, 0.2)).astype(np.uint8)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(plain, connectivity=4)
-    height, width = plain.shape
-    surfaces = []
-    for label, (x, y, across, down, area) in enumerate(stats.tolist()):
-        if label and area >= _PATCH_SHARE * plain.size:
-            inside = _box_within(labels == label)
-            sides = (x == 0) + (y == 0) + (x + across == width) + (y + down == height)
-            rgb = np.array(cv2.mean(inside.within(small))[:3], np.float32)
-            surfaces.append(_Surface(inside, area / plain.size, area / (across * down), sides, rgb))
-    return surfaces
-
-
-def _box_within(mask: Mask) -> Box:
-    padded = np.pad(mask, 1).astype(np.uint8)
-    depth = cv2.distanceTransform(padded, cv2.DIST_C, 3)[1:-1, 1:-1]
-    deepest = np.argwhere(depth >= 0.95 * depth.max())
-    y, x = deepest[np.abs(deepest - deepest.mean(0)).sum(1).argmin()].tolist()
-    reach = int(0.7 * (depth[y, x] - 1))
-    return Box(x - reach, y - reach, x + reach + 1, y + reach + 1)
-
-
-def _likeness(surface: _Surface, scene: Floats, shape: tuple[int, ...]) -> float:
-    x, y = surface.inside.centre
-    off_centre = np.hypot(x / shape[1] - 0.5, y / shape[0] - 0.5)
-    # Either the camera has evened out the light, or the whole scene shares its level and colour.
-    brightness = min(
-        abs(np.log((surface.rgb.mean() + 8) / (usual + 8))) for usual in (MID_GRAY, scene.mean())
-    )
-    colour = min(np.abs(tint(surface.rgb) - usual).max() for usual in (1, tint(scene)))
-    # A wall runs out of the frame all round, and has the card as a hole in it.
-    outline = surface.squareness**2 * 0.4 ** max(0, surface.sides - 1)
-    penalty = (off_centre / 0.35) ** 2 + 2 * brightness**2 + 3 * colour
-    return float(min(surface.share, 0.1) ** 0.5 * outline * np.exp(-penalty))

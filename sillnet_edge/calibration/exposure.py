@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from msgspec.structs import replace
 
-from sillnet_edge.calibration.card import MID_GRAY, Patch, find_card
+from sillnet_edge.calibration.card import MID_GRAY, Patch
+from sillnet_edge.calibration.card_finder import find_card
 from sillnet_edge.calibration.colour import GAMMA
 from sillnet_edge.calibration.profiles import Settings
 from sillnet_edge.support.arrays import Pixels

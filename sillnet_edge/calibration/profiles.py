@@ -38,6 +38,7 @@ class Profile(Struct, frozen=True):
     serial: str | None = None
     settings: Settings | None = None  # None if it was measured from a file
     exposure_ratio: _Positive = 1.0  # its exposure over that of the camera's first profile
+    roi: str | None = None  # X,Y,W,H of the patch that was measured
 
     @property
     def vector(self) -> list[float]:
@@ -53,6 +54,7 @@ class Profile(Struct, frozen=True):
             "frames": self.frames,
             "vector": [round(level, 2) for level in self.vector],
             "source": self.source,
+            "roi": self.roi,
             "settings": settings
             and {
                 "exposure": settings.exposure,

@@ -48,12 +48,14 @@ def calibrate(
         profiles.remove_profile(name, model)
         echo(f"Removed {name}")
     elif name is not None and measures:
+        from sillnet_edge.runtime.calibrate import PATCH_PICTURE
         from sillnet_edge.runtime.calibrate import calibrate as measure
 
         profile = measure(
             name, model, source=source, camera=camera, serial=serial, roi=roi, frames=frames
         )
         echo(json.dumps(profile.as_json()) if as_json else _describe(name, profile))
+        echo(f"See that the green box in {model / PATCH_PICTURE} is on the card", err=True)
         echo(f"Next: sillnet-edge run --light {shlex.quote(name)}{model_flag(model)}", err=True)
     known = profiles.load_profiles(model)
     if listing and as_json:

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scenes import CARD, lit, photo, placard, save, scene, with_card
+from scenes import CARD, lit, phone_shot, photo, placard, save, scene, with_card
 
 from sillnet_edge import InputError, Recognizer, calibrate, enroll
 from sillnet_edge.calibration import colour
-from sillnet_edge.calibration.card import find_card, measure
+from sillnet_edge.calibration.card import measure
+from sillnet_edge.calibration.card_finder import find_card
 from sillnet_edge.calibration.profiles import load_profiles, remove_profile
 from sillnet_edge.calibration.relighting import PAPER_VECTORS, Lighting, jittered
 from sillnet_edge.runtime import calibrate as calibrate_module
@@ -58,6 +59,30 @@ def test_the_card_is_found_and_measured_in_any_light(tmp_path, gains):
 def test_a_plain_wall_is_not_taken_for_the_card(wall, box):
     found = find_card(with_card(np.full((480, 640, 3), wall, np.uint8), box=box))
     assert found.shared_area(Box(*box)) == found.area
+
+
+def test_a_card_in_a_corner_is_found_and_the_patch_is_shown(tmp_path):
+    table = with_card(wooden_table(), box=(20, 20, 120, 120))
+    profile = calibrate("a", tmp_path, source=save(tmp_path / "table.png", table))
+    assert profile.rgb == pytest.approx([118] * 3, abs=0.5)
+    patch, shown = parse_box(profile.roi), np.asarray(Image.open(tmp_path / "last-card.jpg"))
+    red, green, _ = shown[patch.y1 - 2, patch.x1 + 9].tolist()
+    assert green > red + 80
+
+
+def wooden_table():
+    grain = np.random.default_rng(0).normal(1, 0.02, (480, 1, 1))
+    return lit(np.full((480, 640, 3), (190, 125, 65)), grain)
+
+
+@pytest.mark.parametrize(
+    "view", [wooden_table(), scene(), scene(("stop", 200, 100, 200)), phone_shot("fuse")]
+)
+def test_a_view_with_no_card_is_refused_unless_a_roi_insists(view, tmp_path):
+    source = save(tmp_path / "view.png", view)
+    with pytest.raises(InputError, match=r"no gray card was found.*--roi"):
+        calibrate("a", tmp_path, source=source)
+    assert calibrate("a", tmp_path, source=source, roi="0,0,20,20").roi == "0,0,20,20"
 
 
 def test_a_colour_chart_needs_a_roi():
