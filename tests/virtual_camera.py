@@ -14,16 +14,30 @@ from sillnet_edge.runtime.sources import realsense
 WIDTH, HEIGHT, FOCAL_LENGTH = 640, 480, 600.0
 AUTO_OPTIONS = (rs.option.enable_auto_exposure, rs.option.enable_auto_white_balance)
 
+# Least, most, step and default. The last has a default that cannot be written, as on the real one.
+PICTURE_OPTIONS = {
+    rs.option.gamma: (100, 500, 1, 300),
+    rs.option.saturation: (0, 100, 1, 64),
+    rs.option.power_line_frequency: (0, 2, 1, 3),
+}
+LEFT_BEHIND = {rs.option.gamma: 160, rs.option.saturation: 10}  # by another program
+
 
 class VirtualD435i:
-    """Streams `rgb` and `millimetres` from a thread while it is plugged in."""
+    """Streams `rgb` and `millimetres` from a thread while it is plugged in.
+
+    As on the real one, each setting shows some frames late.
+    """
+
+    DELAY = 6
 
     def __init__(self, rgb, millimetres=None, serial="42", interval=1 / 30):
         self.rgb, self.interval, self.plugged_in = rgb, interval, True
         self.millimetres = (
             np.full((HEIGHT, WIDTH), 800, np.uint16) if millimetres is None else millimetres
         )
-        self.missed_calls = 0
+        self.missed_calls, self.is_silent = 0, False
+        self._recent = deque(maxlen=self.DELAY + 1)
         self.device = rs.software_device()
         facts = {"name": "RealSense D435I", "product_id": "0B3A", "serial_number": serial}
         for field, value in facts.items():
@@ -37,6 +51,12 @@ class VirtualD435i:
         self.depth.add_read_only_option(rs.option.depth_units, 0.001)
         for option in AUTO_OPTIONS:
             self._add_option(option, 0, 1, 1, 0)
+        for option, limits in PICTURE_OPTIONS.items():
+            # It refuses such a default, but has the option with that value all the same.
+            with suppress(RuntimeError):
+                self._add_option(option, *limits)
+        for option, value in LEFT_BEHIND.items():
+            self.colour.set_option(option, value)
         same_place = rs.extrinsics()
         same_place.rotation, same_place.translation = np.eye(3).ravel().tolist(), [0, 0, 0]
         self._depth_profile.register_extrinsics_to(self._colour_profile, same_place)
@@ -91,8 +111,8 @@ class VirtualD435i:
         ):
             sensor.open(profile)
             sensor.start(lambda _: None)
-        for number, self.rgb in enumerate(pictures):
-            self._send(number)
+        for number, picture in enumerate(pictures):
+            self._send(number, picture)
         for sensor in (self.colour, self.depth):
             sensor.stop()
             sensor.close()
@@ -113,13 +133,25 @@ class VirtualD435i:
         number = 0
         while not self._stop.is_set():
             time.sleep(self.interval)
-            if self.plugged_in:
+            if self.plugged_in and not self.is_silent:
                 with suppress(RuntimeError):
-                    self._send(number := number + 1)
+                    self._recent.append(self.all_options())
+                    self._send(number := number + 1, self._develop(self._recent[0], number))
 
-    def _send(self, number):
+    def all_options(self):
+        options = set(self.colour.get_supported_options()) - {rs.option.frames_queue_size}
+        return {option: self.colour.get_option(option) for option in options}
+
+    def _develop(self, options, _number):
+        gamma, saturation = (options[o] / PICTURE_OPTIONS[o][3] for o in LEFT_BEHIND)
+        if gamma == saturation == 1:
+            return self.rgb
+        toned = cv2.LUT(self.rgb, (255 * np.linspace(0, 1, 256) ** (1 / gamma)).astype(np.uint8))
+        return cv2.transform(toned, saturation * np.eye(3) + (1 - saturation) / 3)
+
+    def _send(self, number, rgb):
         streams = (
-            (self.colour, self._colour_profile, self.rgb),
+            (self.colour, self._colour_profile, rgb),
             (self.depth, self._depth_profile, self.millimetres),
         )
         for sensor, profile, picture in streams:
@@ -139,9 +171,8 @@ class VirtualD435i:
 
 
 class LitD435i(VirtualD435i):
-    """Its pixels follow the light, and six frames late, its exposure, gain and white balance."""
+    """Its pixels follow the light, and its exposure, gain and white balance."""
 
-    DELAY = 6
     MANUAL = (rs.option.exposure, rs.option.gain, rs.option.white_balance)
     LIMITS = ((1, 10000, 1, 156), (0, 128, 1, 64), (2800, 6500, 10, 4600))
 
@@ -154,14 +185,14 @@ class LitD435i(VirtualD435i):
             self._add_option(option, *limits)
         for option in AUTO_OPTIONS:
             self.colour.set_option(option, 1)
-        self._recent = deque(maxlen=self.DELAY + 1)
 
     def options(self):
         return [self.colour.get_option(option) for option in (*self.MANUAL, *AUTO_OPTIONS)]
 
-    def _send(self, number):
-        self._recent.append(self.options())
-        exposure, gain, balance, auto_exposure, auto_balance = self._recent[0]
+    def _develop(self, options, number):
+        exposure, gain, balance, auto_exposure, auto_balance = (
+            options[option] for option in (*self.MANUAL, *AUTO_OPTIONS)
+        )
         level = 1 if auto_exposure else self.brightness * exposure / 100 * 2 ** (gain / 32 - 2)
         if self.mains and not auto_exposure:
             flickers = 2 * self.mains
@@ -172,4 +203,4 @@ class LitD435i(VirtualD435i):
         gains = level * np.exp([0.35 * warmth, 0, -0.75 * warmth])
         table = (np.arange(256)[:, None, None] * gains ** (1 / 2.2)).round().clip(0, 255)
         self.rgb = cv2.LUT(self.reflectance, table.astype(np.uint8))
-        super()._send(number)
+        return super()._develop(options, number)

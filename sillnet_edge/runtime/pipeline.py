@@ -7,8 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.metering import Metering
 from sillnet_edge.runtime.outputs.interface import Output, Update
@@ -23,10 +21,6 @@ from sillnet_edge.runtime.sources.realsense import RealSense
 from sillnet_edge.store.folder import Folder
 
 logger = logging.getLogger(__name__)
-
-_TRIAL_SHAPE = (360, 640, 3)
-_HEADROOM = 0.6  # of a frame's time; the rest is for capture, depth alignment and outputs
-_GPU_PIXEL_RATE = 1920 * 1080 * 30
 
 
 @dataclass(frozen=True)
@@ -57,21 +51,9 @@ def open_for(
     recognizer: Recognizer, source: Folder | None, camera: str | None, options: CameraOptions
 ) -> Source:
     """A camera gets the largest mode that this recogniser keeps up with."""
-    options = options.under(recognizer.profile, camera)
-    if camera and not options.resolution:
-        options = replace(options, pixel_rate=_sustained_pixel_rate(recognizer))
+    work = recognizer.find if recognizer.region == "auto" else lambda _: None
+    options = replace(options.under(recognizer.profile, camera), work=work)
     return open_source(source, camera, options)
-
-
-def _sustained_pixel_rate(recognizer: Recognizer) -> float:
-    if recognizer.backend != "cpu" or recognizer.region != "auto":
-        return _GPU_PIXEL_RATE
-    blank, seconds = np.zeros(_TRIAL_SHAPE, np.uint8), []
-    for _ in range(4):
-        start = time.perf_counter()
-        recognizer.find(blank)
-        seconds.append(time.perf_counter() - start)
-    return _HEADROOM * _TRIAL_SHAPE[0] * _TRIAL_SHAPE[1] / min(seconds)
 
 
 def run(

@@ -1,15 +1,20 @@
 import os
 import socket
 import time
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scenes import eventually, scene
 
 from sillnet_edge import InputError
+from sillnet_edge.calibration.profiles import Profile, Settings
+from sillnet_edge.runtime.sources import realsense
 from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.runtime.sources.interface import Frame
 from sillnet_edge.runtime.sources.modes import CameraOptions, Mode, choose_mode
@@ -55,6 +60,52 @@ def test_the_camera_comes_back_with_its_settings(camera):
         camera.rgb, camera.plugged_in = scene(seed=1), True
         eventually(lambda: np.array_equal(next_frame(frames).rgb, camera.rgb))
         assert camera.has_settings()
+
+
+def test_the_first_frame_is_free_of_what_another_program_left_and_all_is_put_back(camera):
+    found = camera.all_options()
+    with open_source(camera="d435i") as source:
+        assert np.array_equal(next_frame(iter(source)).rgb, camera.rgb)
+        assert camera.all_options() != found
+    assert camera.all_options() == found
+
+
+def profile_with(serial="42", **others):
+    settings = Settings(200, 20, 3000, others=others)
+    return Profile((118, 118, 118), 3000, 1, "a camera", 0, serial, settings)
+
+
+def test_one_refused_option_does_not_skip_the_others(monkeypatch, caplog):
+    lit = virtual_camera.LitD435i(scene()).install(monkeypatch.setattr)
+    profile = profile_with(power_line_frequency=3, gamma=200)
+    profile = replace(profile, settings=replace(profile.settings, gain=999))
+    with closing(lit), open_source(camera="d435i", options=CameraOptions(profile=profile)):
+        assert lit.options() == [200, 64, 3000, 0, 0]
+        assert lit.colour.get_option(virtual_camera.rs.option.gamma) == 200
+    assert "refuses gain" in caplog.text
+    assert "power_line" not in caplog.text
+
+
+def test_another_cameras_profile_is_refused(camera):
+    with pytest.raises(InputError, match="measured with camera 7, and this is 42"):
+        open_source(camera="d435i", options=CameraOptions(profile=profile_with(serial="7")))
+
+
+@pytest.mark.parametrize(("seconds", "width"), [(0.001, 640), (1, 320)])
+def test_the_mode_is_chosen_by_a_trial(camera, monkeypatch, seconds, width):
+    [real] = realsense.attached_cameras()
+    offered = real._replace(colour_modes=real.colour_modes | {Mode(320, 240, 30)})
+    monkeypatch.setattr(realsense, "attached_cameras", lambda _: [offered])
+    clock = SimpleNamespace(now=0.0, monotonic=time.monotonic, time=time.time)
+    clock.perf_counter = lambda: clock.now
+    monkeypatch.setattr(realsense, "time", clock)
+    options = CameraOptions(work=lambda _: setattr(clock, "now", clock.now + seconds))
+    try:
+        with open_source(camera="d435i", options=options) as source:
+            chosen = source.description
+    except InputError as refusal:  # the software camera has only the larger mode
+        chosen = str(refusal)
+    assert f"at {width}x" in chosen
 
 
 def test_the_newest_frame_wins(camera):

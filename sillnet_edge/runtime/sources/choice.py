@@ -17,7 +17,7 @@ def check_source(source: str | Path | None, camera: str | None, options: CameraO
     """The mistakes that show without opening anything."""
     _check_names(source, camera)
     if camera:
-        realsense.find_camera(realsense.import_realsense().context(), options.serial)
+        realsense.find_camera(realsense.import_realsense().context(), options)
 
 
 def _check_names(source: str | Path | None, camera: str | None) -> None:

@@ -1,16 +1,18 @@
 """Resolutions and frame rates, and which to take from those that a camera offers."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sillnet_edge.calibration.profiles import Profile, Settings
+from sillnet_edge.calibration.profiles import Profile
 from sillnet_edge.errors import InputError
+from sillnet_edge.support.arrays import Pixels
 
 _STEADY_FPS = 30
 _WIDE = 16 / 9
+_HEADROOM = 0.7  # of a frame's time; the rest is for naming and for outputs
 
 
 class Mode(NamedTuple):
@@ -33,7 +35,8 @@ class CameraOptions:
     fps: int | None = None
     record: Path | None = None  # a .db3, for a RealSense
     pixel_rate: float = 1280 * 720 * 30  # the most that the consumer keeps up with, per second
-    settings: Settings | None = None  # manual ones, in place of auto exposure and white balance
+    work: Callable[[Pixels], object] | None = None  # the consumer's; a trial of it sets that rate
+    profile: Profile | None = None  # its settings replace auto exposure and white balance
 
     def under(self, profile: Profile | None, camera: str | None) -> "CameraOptions":
         """With the settings under which the profile's gains hold."""
@@ -44,7 +47,7 @@ class CameraOptions:
                 f"that light was measured from {profile.source}, so it has no camera settings: "
                 "calibrate it with --camera d435i"
             )
-        return replace(self, settings=profile.settings)
+        return replace(self, profile=profile)
 
     def size(self) -> tuple[int, int] | None:
         if self.resolution is None:
@@ -70,6 +73,11 @@ def choose_mode(offered: Collection[Mode], options: CameraOptions, link_rate: fl
             m.pixel_rate,
         ),
     )
+
+
+def sustained_pixel_rate(mode: Mode, seconds: Sequence[float]) -> float:
+    """From the time that each frame of a trial in `mode` took."""
+    return _HEADROOM * mode.width * mode.height / min(seconds)
 
 
 def describe_modes(modes: Collection[Mode]) -> str:

@@ -1,21 +1,28 @@
 """RealSense cameras and their recordings, through pyrealsense2."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 
-from sillnet_edge.calibration.exposure import Controls
+from sillnet_edge.calibration.exposure import SETTLING_FRAMES, Controls
 from sillnet_edge.calibration.profiles import Settings
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.sources.controls import ColourOptions
 from sillnet_edge.runtime.sources.interface import Frame, Source
-from sillnet_edge.runtime.sources.modes import CameraOptions, Mode, choose_mode
+from sillnet_edge.runtime.sources.modes import (
+    CameraOptions,
+    Mode,
+    choose_mode,
+    sustained_pixel_rate,
+)
 from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLostError, LiveSource
 from sillnet_edge.store.atomic import require_new, unused_path
 from sillnet_edge.support import extras
@@ -24,7 +31,7 @@ from sillnet_edge.vision.geometry import Intrinsics
 
 D435I = "0B3A"  # the product id; the name changes between releases
 _STALL_SECONDS, _START_SECONDS = 1.0, 5.0
-_POLL_MS = 100
+_POLL_MS, _TRIAL_FRAMES = 100, 4
 _BEST_DEPTH_WIDTH = 848
 _USB2_PIXEL_RATE = 640 * 480 * 30  # with as much again for depth, this fills the link
 _TO_RGB = {
@@ -42,6 +49,10 @@ class Camera(NamedTuple):
     usb: str
     colour_modes: frozenset[Mode]
     depth_modes: frozenset[Mode]
+
+    @property
+    def link_rate(self) -> float:
+        return _USB2_PIXEL_RATE if self.usb.startswith("2") else inf
 
 
 def import_realsense() -> Any:
@@ -92,15 +103,19 @@ class RealSense(LiveSource):
         if options.record and require_new(options.record).suffix != ".db3":
             raise InputError(f"a RealSense records to a .db3 file, not {options.record.name}")
         context = rs.context()
-        known = [find_camera(context, options.serial)]
+        known = [find_camera(context, options)]
         self.serial = known[0].serial  # after an unplug, only this camera will do
-        self._colour = ColourOptions(rs, options.settings)
+        self._colour = ColourOptions(rs, options.profile.settings if options.profile else None)
 
         def connect() -> Connection:
-            camera = known.pop() if known else find_camera(context, self.serial)
+            camera = known.pop() if known else find_camera(context, CameraOptions(self.serial))
             return _CameraConnection(rs, context, camera, options, self._colour)
 
         try:
+            if options.work and _has_a_choice(known[0], options):
+                trial = replace(options, record=None)
+                with _CameraConnection(rs, context, known[0], trial, self._colour) as connection:
+                    options = replace(options, pixel_rate=connection.try_out(options.work))
             super().__init__(connect)
         except BaseException:
             self._colour.restore()
@@ -120,12 +135,28 @@ class RealSense(LiveSource):
             self._colour.restore()
 
 
-def find_camera(context: Any, serial: str | None) -> Camera:
+def _choose_mode(camera: Camera, options: CameraOptions) -> Mode:
+    return choose_mode(camera.colour_modes, options, camera.link_rate)
+
+
+def _has_a_choice(camera: Camera, options: CameraOptions) -> bool:
+    return len({_choose_mode(camera, replace(options, pixel_rate=rate)) for rate in (0, inf)}) > 1
+
+
+def find_camera(context: Any, options: CameraOptions) -> Camera:
     """Asking first takes milliseconds; starting a pipeline with no camera blocks for 15 s."""
-    cameras = attached_cameras(context)
+    cameras, serial = attached_cameras(context), options.serial
+    calibrated = options.profile and options.profile.serial
     wanted = [c for c in cameras if (c.serial == serial if serial else c.product == D435I)]
+    wanted += [c for c in cameras if not serial and c.serial == calibrated]
     if wanted:
-        return min(wanted, key=lambda camera: camera.serial)
+        camera = min(wanted, key=lambda camera: (camera.serial != calibrated, camera.serial))
+        if calibrated and camera.serial != calibrated:
+            raise InputError(
+                f"that light was measured with camera {calibrated}, and this is {camera.serial}: "
+                "calibrate it with this one, or leave out --light"
+            )
+        return camera
     if not cameras:
         raise InputError("no RealSense camera was found: plug it in, or run sillnet-edge doctor")
     attached = ", ".join(f"{camera.name} {camera.serial}" for camera in cameras)
@@ -171,13 +202,12 @@ class _CameraConnection(Connection):
     def __init__(
         self, rs: Any, context: Any, camera: Camera, options: CameraOptions, colour: ColourOptions
     ) -> None:
-        link_rate = _USB2_PIXEL_RATE if camera.usb.startswith("2") else float("inf")
-        mode = choose_mode(camera.colour_modes, options, link_rate)
+        self._mode = mode = _choose_mode(camera, options)
         config = rs.config()
         config.enable_device(camera.serial)
         config.enable_stream(rs.stream.color, mode.width, mode.height, rs.format.rgb8, mode.fps)
         depth_modes = [
-            m for m in camera.depth_modes if m.fps == mode.fps and m.pixel_rate <= link_rate
+            m for m in camera.depth_modes if m.fps == mode.fps and m.pixel_rate <= camera.link_rate
         ]
         if depth_modes:
             depth = min(depth_modes, key=lambda m: (abs(m.width - _BEST_DEPTH_WIDTH), -m.height))
@@ -193,7 +223,7 @@ class _CameraConnection(Connection):
         self._queue = rs.frame_queue(1)
         self._pipeline, self._colour = rs.pipeline(context), colour
         try:
-            colour.attach(self._pipeline.start(config, self._queue).get_device())
+            has_changed = colour.attach(self._pipeline.start(config, self._queue).get_device())
         except RuntimeError as error:
             self.close()
             raise InputError(
@@ -201,16 +231,30 @@ class _CameraConnection(Connection):
                 "close any other program that uses it"
             ) from None
         self._deadline = time.monotonic() + _START_SECONDS
+        self._stale = SETTLING_FRAMES * has_changed  # frames that may show the old settings
+        self._arrival = 0.0
+
+    def try_out(self, work: Callable[[Pixels], object]) -> float:
+        """The pixel rate that can be sustained. Aligning depth holds the GIL, so it counts too."""
+        seconds: list[float] = []
+        while len(seconds) < _TRIAL_FRAMES:
+            if frame := self.read():
+                work(frame.rgb)
+                seconds.append(time.perf_counter() - self._arrival)
+                self._deadline = time.monotonic() + _STALL_SECONDS  # building an engine is no stall
+        return sustained_pixel_rate(self._mode, seconds)
 
     def read(self) -> Frame | None:
         try:
             arrived, frames = self._queue.try_wait_for_frame(_POLL_MS)
-            frame = (
-                self._convert(frames.as_frameset()) if arrived and frames.is_frameset() else None
-            )
+            self._arrival, frame = time.perf_counter(), None
+            if arrived and self._stale:
+                self._stale -= 1
+            elif arrived and frames.is_frameset():
+                frame = self._convert(frames.as_frameset())
         except RuntimeError as error:
             raise ConnectionLostError(str(error)) from None
-        if frame:
+        if frame or (arrived and self._stale):
             self._deadline = time.monotonic() + _STALL_SECONDS
         elif time.monotonic() > self._deadline:
             raise ConnectionLostError("frames stopped")
