@@ -5,8 +5,9 @@ EXTRAS ?= train,tensorrt,realsense
 DEMO_TORCH = torch==2.13.0
 TEST_TORCH = torch==2.14.1 torchvision==0.29.1
 DEV = .venv-dev/bin
+GPU_PYTHON ?= $(firstword $(wildcard $(VIRTUAL_ENV:%=%/bin/python) .venv/bin/python) $(PYTHON))
 
-.PHONY: demo test bench jetson
+.PHONY: demo test bench gpu-check jetson
 
 demo: .venv/installed
 	.venv/bin/sillnet-edge demo
@@ -21,9 +22,15 @@ test: .venv-dev/test.installed
 bench: .venv-dev/bench.installed .venv-peers/installed
 	$(DEV)/python bench/run.py $(ARGS)
 
+# In the environment that has TensorRT. ARGS=--dry-run does it all on the CPU.
+gpu-check: .venv-peers/installed
+	$(GPU_PYTHON) bench/gpu_check.py $(ARGS)
+
 # JetPack's own numpy, OpenCV and TensorRT stay in use; pycuda compiles against its CUDA.
+# Ubuntu 22.04's pip lets the system's packages into a build's environment, and so fails.
 jetson:
 	$(PYTHON) -m venv --system-site-packages .venv
+	.venv/bin/python -m pip install --upgrade pip
 	PATH=/usr/local/cuda/bin:$$PATH .venv/bin/pip install ".[$(EXTRAS)]"
 
 .venv/installed: pyproject.toml

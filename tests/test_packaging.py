@@ -15,14 +15,23 @@ def needs(extra, **machine):
     return [r for r in wanted if not r.marker or r.marker.evaluate({"extra": extra, **machine})]
 
 
+def allows(wanted, name, version):
+    return all(version in r.specifier for r in wanted if r.name == name)
+
+
 @pytest.mark.parametrize(
     ("python", "release"), [("3.10", "5.15.148-tegra"), ("3.12", "6.8.12-tegra")]
 )
 def test_a_jetson_keeps_jetpacks_packages(python, release):
-    wanted = needs("tensorrt", python_version=python, platform_release=release)
+    wanted = needs(
+        "tensorrt", python_version=python, platform_release=release, platform_machine="aarch64"
+    )
     assert not {"tensorrt", "opencv-python-headless", "torch"} & {r.name for r in wanted}
-    takes_numpy_2 = all("2.2.6" in r.specifier for r in wanted if r.name == "numpy")
-    assert takes_numpy_2 == (python == "3.12")
+    assert not allows(wanted, "numpy", "2.2.6")
+    assert not allows(wanted, "ml-dtypes", "0.6.0")
+    # These abort at import on an Orin with a core offline.
+    assert not any(allows(wanted, "onnxruntime", v) for v in ("1.21.1", "1.22.1", "1.23.2"))
+    assert allows(wanted, "onnxruntime", "1.20.1" if python == "3.10" else "1.32.0")
 
 
 def test_a_desktop_gets_them_from_pip():
