@@ -17,12 +17,16 @@ class BackendUnavailableError(InputError):
     """This machine cannot run the backend."""
 
 
+class NotInstalledError(BackendUnavailableError):
+    """The backend's packages are absent, which is ordinary on a machine with no GPU."""
+
+
 class CardError(InputError):
     """The gray card cannot be found, or its measurement cannot be trusted."""
 
 
 class EngineError(SillnetError):
-    """TensorRT could not make a usable engine."""
+    """The GPU could not build, load or run an engine."""
 
 
 class DisagreementError(SillnetError):

@@ -138,7 +138,7 @@ def doctor(as_json: options.Json = False) -> None:
 
     Example: sillnet-edge doctor
     """
-    from sillnet_edge.doctor import examine
+    from sillnet_edge.doctor.examination import examine
 
     findings = examine()
     if as_json:

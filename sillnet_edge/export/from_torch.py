@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sillnet_edge.runtime.backends.byte_input import cast_first
+
 # From opset 20, TensorRT misreads GridSample's mode as "nearest" without a warning.
 OPSET = 18
 _IR_VERSION = 8  # the oldest that has this opset, so JetPack's ONNX Runtime reads it
@@ -63,6 +65,7 @@ def to_onnx(
     model = program.model_proto
     model.ir_version = _IR_VERSION
     del model.graph.value_info[:]  # readers infer it, and the FP16 converter trips on it
+    cast_first(model.graph)
     # Stack traces in the metadata would carry this machine's paths into the model folder.
     graph = model.graph
     values = [*graph.input, *graph.output]

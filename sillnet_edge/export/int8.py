@@ -51,8 +51,9 @@ def _quantise(graph: bytes, quantiser: Callable[..., None], **options: Any) -> b
     model = onnx.load_from_string(graph)
     standard = [helper.make_opsetid(opset.domain, opset.version) for opset in model.opset_import]
     with tempfile.TemporaryDirectory() as folder, _without_advice():
-        target = Path(folder, "int8.onnx")
-        quantiser(model, target, per_channel=True, **options)
+        source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
+        source.write_bytes(graph)  # the quantiser of JetPack 6's ONNX Runtime takes only a path
+        quantiser(source, target, per_channel=True, **options)
         quantised = onnx.load(target)
     # The quantiser declares ONNX Runtime's private operator sets, used or not.
     del quantised.opset_import[:]

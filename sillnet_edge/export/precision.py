@@ -10,6 +10,7 @@ from sillnet_edge.export.agreement import Agreement, compare, stored_examples, t
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.export.int8 import for_cpu, to_int8
 from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
+from sillnet_edge.runtime.backends.interface import OUTPUT
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.kinds.lookup import enroller_of
@@ -39,8 +40,8 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
             graphs["fp16"] = to_fp16(fp32)
         elif precision == "int8":
             calibration = trial_crops(enroller, examples, manifest.kind, seed=2)
-            graphs["int8"] = to_int8(fp32, calibration)
-            graphs[INT8_FOR_CPU] = for_cpu(fp32, graphs["int8"], calibration)
+            int8 = to_int8(fp32, calibration)
+            graphs |= {"int8": to_fp16(int8), INT8_FOR_CPU: for_cpu(fp32, int8, calibration)}
 
         if precision != "fp32" and "finder-fp32" in manifest.files:
             graphs["finder-fp16"] = _half_finder(before)
@@ -54,8 +55,8 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
         ]
         candidate = replace(Graphs.of(before), read=graphs.__getitem__, preferred=precision)
         try:
-            with open_backend("tensorrt", candidate) as engine:
-                output = engine.run(crops)
+            with open_backend(["tensorrt"], candidate) as engine:
+                output = engine.run(crops)[OUTPUT]
             agreements.append(
                 compare(f"{precision} engine", precision, bank, output, reference).require()
             )
@@ -71,7 +72,10 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
 
 
 def _half_finder(model: Model) -> bytes:
-    fp32, scene = model.read_role("finder-fp32"), probe_scene(model, 384, 384)
+    fp32, scene = (
+        model.read_role("finder-fp32"),
+        probe_scene(model.read_arrays("probes")["pixels"], 384, 384),
+    )
     fp16 = to_fp16(fp32)
     require_close("finder graph", "fp16", run_on_cpu(fp16, scene), run_on_cpu(fp32, scene))
     return fp16

@@ -65,12 +65,6 @@ class Model:
             raise InputError(f"{path} refers to other files, which no model of ours does")
         return data
 
-    def require_present(self) -> None:
-        """Without reading them: that every graph and array is there."""
-        for file in self.manifest.files.values():
-            if not (self.folder / file.name).is_file():
-                self.read(file)
-
     def read_role(self, role: str) -> bytes:
         if role not in self.manifest.files:
             raise InputError(f"{self.folder / MANIFEST} lists no {role} file")

@@ -19,6 +19,11 @@ def is_jetson() -> bool:
     return platform.machine() == "aarch64" and Path("/etc/nv_tegra_release").exists()
 
 
+def has_nvidia_gpu() -> bool:
+    """Whether the kernel has a driver for one. It imports nothing."""
+    return is_jetson() or any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+
+
 def install_command(extra: str) -> str:
     """To be run in the project's folder. On a Jetson, pycuda compiles against JetPack's CUDA."""
     on_jetson = f"make jetson EXTRAS={extra}"

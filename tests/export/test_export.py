@@ -43,6 +43,14 @@ def test_int8_is_symmetric_and_spares_the_sensitive_layers(quantised):
     assert all(point.dtype == np.int8 and not point.any() for point in zero_points)
     kinds = [node.op_type for node in graph.node]
     assert kinds.index("GridSample") < kinds.index("QuantizeLinear")
+    floats = [
+        constants[node.input[1]]
+        for node in graph.node
+        if node.op_type in ("Conv", "Gemm") and node.input[1] in constants
+    ]
+    assert {weights.dtype.name for weights in floats} == {"float16"}
+    # Casts lie at the two ends of the graph and of its integer chain, and never within that.
+    assert kinds.count("Cast") == 4
 
 
 def test_run_uses_what_was_exported_last(quantised, model):

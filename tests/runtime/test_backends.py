@@ -7,13 +7,12 @@ from scenes import SIGNS, photo, scene
 from sillnet_edge import InputError, Recognizer, SillnetError
 from sillnet_edge.errors import DisagreementError
 from sillnet_edge.export.precision import export
-from sillnet_edge.runtime.backends import choice, tensorrt
+from sillnet_edge.runtime.backends import choice
 
 
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
     fake = FakeGpu(monkeypatch)
-    monkeypatch.setattr(tensorrt, "build_engine", fake.build_engine)
     monkeypatch.setattr(choice, "CROP_BATCHES", (1, 8))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     yield fake
@@ -86,6 +85,51 @@ def test_an_engine_that_answers_wrongly_is_neither_used_nor_cached(gpu, trained,
     with Recognizer(trained) as fallback:
         assert fallback.backend != "tensorrt"
     assert engines(tmp_path) == []
+
+
+def test_a_camera_on_the_legacy_stream_does_not_spoil_the_capture(gpu, trained, caplog):
+    gpu.shares_legacy_stream = True
+    with Recognizer(trained, backend="tensorrt") as fast:
+        assert fast.process(scene(("stop", 90, 60, 70))).objects[0].label == "stop"
+        assert len(gpu.recordings) >= 3
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("trouble", "backend", "reason"),
+    [
+        ({"has_driver": False}, "cpu", "no CUDA GPU"),
+        ({"starts_cuda": False}, "cpu", "cannot start CUDA"),
+        ({"most_context_rows": 4}, "cpu", "memory for batches of 8"),
+        ({"spoils_captures": True}, "tensorrt", "without a CUDA graph"),
+        ({"refuses_to_build": lambda shapes: shapes[0][1] > 100}, "tensorrt", "for the finder"),
+    ],
+)
+def test_auto_reaches_a_backend_that_works_and_says_why(
+    gpu, trained, caplog, trouble, backend, reason
+):
+    vars(gpu).update(trouble)
+    with Recognizer(trained) as recognizer:
+        for size in ((640, 480), (900, 300)):
+            found = recognizer.process(scene(("stop", 90, 60, 70), size=size), track=False).objects
+            assert [reading.label for reading in found if reading.label] == ["stop"]
+        assert recognizer.backend == backend
+    assert reason in caplog.text
+
+
+def test_want_of_memory_does_not_rebuild_a_cached_engine(gpu, trained):
+    Recognizer(trained).close()
+    gpu.most_context_rows, builds = 0, gpu.builds
+    with pytest.raises(SillnetError, match="memory"):
+        Recognizer(trained, backend="tensorrt")
+    assert gpu.builds == builds
+
+
+def test_builds_share_their_timings_and_contexts_take_their_own_memory(gpu, trained):
+    with Recognizer(trained) as fast:
+        assert gpu.context_rows[:2] == [1, 8]
+        fast.find(scene())
+    assert gpu.timings_given[:2] == [b"", b"."]
 
 
 def test_a_cuda_fault_is_an_error(gpu, trained):

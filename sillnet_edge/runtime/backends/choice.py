@@ -6,18 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sillnet_edge.errors import BackendUnavailableError, DisagreementError, EngineError, InputError
+from sillnet_edge.errors import (
+    BackendUnavailableError,
+    DisagreementError,
+    EngineError,
+    InputError,
+    NotInstalledError,
+)
 from sillnet_edge.runtime.backends.interface import Backend, Shape
 from sillnet_edge.runtime.backends.onnx_runtime import (
     OnnxBackend,
     cpu_session,
     cuda_session,
-    run_on_cpu,
 )
 from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.extras import has_nvidia_gpu
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +38,7 @@ _ERROR_LIMITS: dict[Precision, float] = {"fp32": 0.02, "fp16": 0.05, "int8": 0.2
 class Graphs:
     """One network at each precision that it has been exported to."""
 
+    purpose: str
     read: Callable[[str], bytes]
     available: Collection[str]
     preferred: Precision
@@ -39,9 +46,19 @@ class Graphs:
     probes: Callable[[], Pixels]  # pictures on which to check a new engine
 
     @classmethod
+    def auxiliary(
+        cls, model: Model, purpose: str, shapes: Sequence[Shape], probes: Callable[[], Pixels]
+    ) -> "Graphs":
+        """One beside the recogniser's. It is read now, since the folder may change before its use."""
+        half = model.manifest.precision != "fp32" and f"{purpose}-fp16" in model.manifest.files
+        graphs = {p: model.read_role(f"{purpose}-{p}") for p in ("fp32", "fp16")[: 1 + half]}
+        return cls(purpose, graphs.__getitem__, graphs, "fp16" if half else "fp32", shapes, probes)
+
+    @classmethod
     def of(cls, model: Model) -> "Graphs":
         manifest = model.manifest
         return cls(
+            "recogniser",
             model.read_role,
             manifest.files,
             manifest.precision,
@@ -50,20 +67,28 @@ class Graphs:
         )
 
 
-def open_backend(name: str, graphs: Graphs) -> Backend:
-    """`auto` takes the fastest that works. Any other name is that one or an error."""
+def candidates(name: str) -> Sequence[str]:
+    """What `--backend` allows: `auto` any, and another name that one alone."""
     if name not in ("auto", *BACKENDS):
         raise InputError(f"{name!r} is not a backend: use auto, {', '.join(BACKENDS)}")
-    if name != "auto":
-        return _open(name, graphs)
-    for candidate in BACKENDS[:-1]:
+    return BACKENDS if name == "auto" else (name,)
+
+
+def open_backend(names: Sequence[str], graphs: Graphs) -> Backend:
+    """The first that works, with the reason for each that is passed over."""
+    for name in names[:-1]:
         try:
-            return _open(candidate, graphs)
-        except BackendUnavailableError as reason:
-            logger.debug("Not using %s: %s", candidate, reason)
-        except (EngineError, DisagreementError) as reason:
-            logger.warning("Not using %s: %s", candidate, reason)
-    return _open("cpu", graphs)
+            return _open(name, graphs)
+        except (BackendUnavailableError, EngineError, DisagreementError) as reason:
+            is_news = has_nvidia_gpu() or not isinstance(reason, NotInstalledError)
+            level = logging.WARNING if is_news else logging.DEBUG
+            logger.log(level, "Not using %s for the %s: %s", name, graphs.purpose, reason)
+    return _open(names[-1], graphs)
+
+
+def from_backend(names: Sequence[str], backend: Backend) -> Sequence[str]:
+    """Those worth trying for another graph, once `backend` has turned out to be the first that works."""
+    return names[names.index(backend.name) :]
 
 
 def _open(name: str, graphs: Graphs) -> Backend:
@@ -74,7 +99,7 @@ def _open(name: str, graphs: Graphs) -> Backend:
     if name == "cuda":
         if precision == "int8":  # the CUDA provider would only simulate it
             precision = "fp16" if "fp16" in graphs.available else "fp32"
-        return OnnxBackend(name, precision, cuda_session(graphs.read(precision)))
+        return OnnxBackend(name, precision, cuda_session(graphs.read(precision), graphs.shapes[0]))
     precision, role = ("int8", INT8_FOR_CPU) if precision == "int8" else ("fp32", "fp32")
     return OnnxBackend(name, precision, cpu_session(graphs.read(role)))
 
@@ -94,15 +119,16 @@ def require_close(subject: str, precision: Precision, output: Floats, reference:
 def _check(engine: Backend, graphs: Graphs) -> None:
     """An engine can build cleanly and still answer wrongly. Each batch size has its own kernels."""
     probes = graphs.probes()
-    reference = run_on_cpu(graphs.read("fp32"), probes)
+    reference = OnnxBackend("cpu", "fp32", cpu_session(graphs.read("fp32"))).run(probes)
     for size, *_ in graphs.shapes:
         order = np.arange(max(size, len(probes))) % len(probes)
         outputs = [
             engine.run(probes[order[start : start + size]]) for start in range(0, len(order), size)
         ]
-        require_close(
-            f"engine for batches of {size}",
-            engine.precision,
-            np.concatenate(outputs),
-            reference[order],
-        )
+        for name, expected in reference.items():
+            require_close(
+                f"engine for batches of {size}",
+                engine.precision,
+                np.concatenate([output[name] for output in outputs]),
+                expected[order],
+            )

@@ -12,11 +12,13 @@ logger = logging.getLogger(__name__)
 _SEAL_LENGTH = 64
 
 
-class CachedEngine:
-    def __init__(self, graph: bytes, *circumstances: object) -> None:
-        """`circumstances` is all else that the engine depends on: precision, GPU, versions."""
-        self._key = digest(repr((digest(graph), *circumstances)).encode())
-        self.path: Path = user_cache_path("sillnet-edge") / "engines" / f"{self._key[:32]}.engine"
+class CachedFile:
+    """An engine, or the kernel timings that builds share."""
+
+    def __init__(self, suffix: str, *circumstances: object) -> None:
+        """`circumstances` is all that the contents depend on: graph, precision, GPU, versions."""
+        self._key = digest(repr(circumstances).encode())
+        self.path: Path = user_cache_path("sillnet-edge") / "engines" / f"{self._key[:32]}.{suffix}"
 
     def load(self) -> bytes | None:
         """None unless the file is whole and was stored under this key."""
@@ -24,14 +26,14 @@ class CachedEngine:
             stored = self.path.read_bytes()
         except OSError:
             return None
-        seal, engine = stored[:_SEAL_LENGTH], stored[_SEAL_LENGTH:]
-        return engine if seal == self._seal(engine) else None
+        seal, contents = stored[:_SEAL_LENGTH], stored[_SEAL_LENGTH:]
+        return contents if seal == self._seal(contents) else None
 
-    def store(self, engine: bytes) -> None:
+    def store(self, contents: bytes) -> None:
         try:
-            write_atomically(self.path, self._seal(engine) + engine)
+            write_atomically(self.path, self._seal(contents) + contents)
         except OSError as error:
             logger.warning("The engine will be built again next time: %s", error)
 
-    def _seal(self, engine: bytes) -> bytes:
-        return digest(self._key.encode() + engine).encode()
+    def _seal(self, contents: bytes) -> bytes:
+        return digest(self._key.encode() + contents).encode()

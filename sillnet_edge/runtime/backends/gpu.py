@@ -6,8 +6,14 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from sillnet_edge.errors import BackendUnavailableError, SillnetError
+from sillnet_edge.errors import (
+    BackendUnavailableError,
+    EngineError,
+    NotInstalledError,
+)
 from sillnet_edge.support.extras import install_command
+
+_NON_BLOCKING = 1  # CU_STREAM_NON_BLOCKING
 
 
 @cache
@@ -27,7 +33,7 @@ class Gpu:
             self.cuda: Any = import_module("pycuda.driver")
             self._graphs: Any = import_module("cuda.bindings.driver")
         except ModuleNotFoundError as error:
-            raise BackendUnavailableError(
+            raise NotInstalledError(
                 f"{error.name} is not installed: {install_command('tensorrt')}"
             ) from None
         except ImportError as error:
@@ -48,9 +54,13 @@ class Gpu:
         try:
             yield
         except self.cuda.Error as error:
-            raise SillnetError(f"CUDA fault: {error}") from error
+            raise EngineError(f"CUDA fault: {error}") from error
         finally:
             self.cuda.Context.pop()
+
+    def stream(self) -> Any:
+        """Librealsense uses CUDA's legacy stream, which would spoil a capture on a blocking one."""
+        return self.cuda.Stream(_NON_BLOCKING)
 
     def capture(self, stream: Any, enqueue: Callable[[], None]) -> Any:
         """Record what `enqueue` puts on the stream, to be replayed with one launch."""
@@ -74,5 +84,5 @@ class Gpu:
     def _call(self, function: str, *arguments: Any) -> Any:
         status, *results = getattr(self._graphs, function)(*arguments)
         if status != self._graphs.CUresult.CUDA_SUCCESS:
-            raise SillnetError(f"CUDA fault: {function} gave {status!r}")
+            raise EngineError(f"CUDA fault: {function} gave {status!r}")
         return results[0] if results else None

@@ -6,7 +6,9 @@ from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 
-Shape = tuple[int, int, int, int]  # of a batch: count, height, width, 3
+Shape = tuple[int, int, int, int]  # of a batch: count, height, width, channels
+Outputs = dict[str, Floats]  # by name, each with one row per picture
+INPUT, OUTPUT = "pixels", "output"  # every graph's input, and its main output
 
 
 class Backend(Resource, ABC):
@@ -16,5 +18,5 @@ class Backend(Resource, ABC):
     precision: Precision
 
     @abstractmethod
-    def run(self, pixels: Pixels) -> Floats:
-        """N x H x W x 3 in, one row per picture out, in an array that the caller may keep."""
+    def run(self, pixels: Pixels) -> Outputs:
+        """N x H x W x C in. The caller may keep the arrays that come out."""

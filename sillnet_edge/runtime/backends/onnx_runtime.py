@@ -5,8 +5,8 @@ import os
 import numpy as np
 import onnxruntime as ort
 
-from sillnet_edge.errors import BackendUnavailableError, InputError
-from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.errors import BackendUnavailableError, InputError, NotInstalledError
+from sillnet_edge.runtime.backends.interface import INPUT, OUTPUT, Backend, Outputs, Shape
 from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.extras import gpu_runtime_command
@@ -35,23 +35,28 @@ def cpu_session(graph: bytes) -> ort.InferenceSession:
 
 
 def run_on_cpu(graph: bytes, pixels: Pixels) -> Floats:
-    return OnnxBackend("cpu", "fp32", cpu_session(graph)).run(pixels)
+    """The graph's main output."""
+    return OnnxBackend("cpu", "fp32", cpu_session(graph)).run(pixels)[OUTPUT]
 
 
-def cuda_session(graph: bytes) -> ort.InferenceSession:
+def cuda_session(graph: bytes, trial: Shape) -> ort.InferenceSession:
+    """It counts as working only once it has run an input of the shape `trial`."""
     if _CUDA not in ort.get_available_providers():
-        raise BackendUnavailableError(f"this ONNX Runtime has no CUDA: {gpu_runtime_command()}")
+        raise NotInstalledError(f"this ONNX Runtime has no CUDA: {gpu_runtime_command()}")
     if hasattr(ort, "preload_dlls"):  # since 1.21; finds CUDA libraries that pip installed
         ort.preload_dlls()
     provider = (_CUDA, {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"})
     try:
         session = ort.InferenceSession(graph, session_options(), providers=[provider])
-    except RuntimeError:
-        session = None
-    # With no GPU or no CUDA libraries, the session loads on the CPU without a word.
-    if session is None or _CUDA not in session.get_providers():
-        raise BackendUnavailableError("ONNX Runtime cannot start CUDA: run sillnet-edge doctor")
-    session.disable_fallback()
+        # With no GPU or no CUDA libraries, the session loads on the CPU without a word.
+        if _CUDA not in session.get_providers():
+            raise RuntimeError("it found no GPU or no CUDA libraries")
+        session.disable_fallback()
+        session.run(None, {INPUT: np.zeros(trial, np.uint8)})
+    except Exception as error:  # its errors share no narrower base class
+        raise BackendUnavailableError(
+            f"ONNX Runtime cannot start CUDA ({error}): run sillnet-edge doctor"
+        ) from None
     return session
 
 
@@ -60,14 +65,12 @@ class OnnxBackend(Backend):
         self.name, self.precision = name, precision
         self._session = session
         self._most = _LARGEST_BATCH[name]
-        self._input = session.get_inputs()[0].name
-        self._outputs = [session.get_outputs()[0].name]
+        self._outputs = [output.name for output in session.get_outputs()]
 
-    def run(self, pixels: Pixels) -> Floats:
+    def run(self, pixels: Pixels) -> Outputs:
         if len(pixels) > self._most:
             starts = range(0, len(pixels), self._most)
-            return np.concatenate(
-                [self.run(pixels[start : start + self._most]) for start in starts]
-            )
-        output: Floats = self._session.run(self._outputs, {self._input: pixels})[0]
-        return output
+            parts = [self.run(pixels[start : start + self._most]) for start in starts]
+            return {name: np.concatenate([part[name] for part in parts]) for name in self._outputs}
+        arrays = self._session.run(self._outputs, {INPUT: pixels})
+        return dict(zip(self._outputs, arrays, strict=True))

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import cv2
 import numpy as np
 
-from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
 from sillnet_edge.runtime.finding.interface import Proposal
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box
@@ -100,6 +100,6 @@ def run_in_bands(backend: Backend, canvas: Pixels, bands: int) -> Floats:
     rows, parts = _aligned(len(canvas) / bands), []
     for top in range(0, len(canvas), rows):
         start = max(0, top - _SIGHT)
-        maps = backend.run(canvas[None, start : top + rows + _SIGHT])[0]
+        maps = backend.run(canvas[None, start : top + rows + _SIGHT])[OUTPUT][0]
         parts.append(maps[:, (top - start) // CELL :][:, : rows // CELL])
     return np.concatenate(parts, 1)

@@ -2,6 +2,7 @@
 
 from sillnet_edge.calibration.profiles import site_vectors
 from sillnet_edge.calibration.relighting import Lighting
+from sillnet_edge.runtime.backends.interface import OUTPUT
 from sillnet_edge.runtime.backends.onnx_runtime import OnnxBackend, cpu_session
 from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
@@ -19,5 +20,9 @@ def enroller_of(model: Model) -> Enroller:
     if manifest.kind == "objects":
         backend = OnnxBackend("cpu", "fp32", cpu_session(model.read_role("fp32")))
         rule = PartRule(manifest.crop.size, manifest.crop.margin)
-        return ObjectEnroller(backend.run, ObjectAugmenter(rule, repository, lighting), backgrounds)
+        return ObjectEnroller(
+            lambda pixels: backend.run(pixels)[OUTPUT],
+            ObjectAugmenter(rule, repository, lighting),
+            backgrounds,
+        )
     return SymbolEnroller(model.read_role, manifest.crop.size, repository, backgrounds, lighting)

@@ -13,8 +13,8 @@ from sillnet_edge.calibration.colour import apply_gains
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.profiles import find_profile, load_profiles
 from sillnet_edge.errors import InputError, SillnetError
-from sillnet_edge.runtime.backends.choice import Graphs, open_backend
-from sillnet_edge.runtime.backends.interface import Backend
+from sillnet_edge.runtime.backends.choice import Graphs, candidates, from_backend, open_backend
+from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
 from sillnet_edge.runtime.bank.scoring import Bank, Match
 from sillnet_edge.runtime.finding import regions
 from sillnet_edge.runtime.finding.depth import require_depth
@@ -59,7 +59,7 @@ class Recognizer(Resource):
         if threshold is not None and not -1 <= threshold <= 1:
             raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold}")
         self.region = regions.parse_region(region)
-        self._wanted, self._threshold = backend, threshold
+        self._wanted, self._threshold = candidates(backend), threshold
         self._manifest_path = str(Path(model, MANIFEST).absolute())
         self._backend: Backend | None = None
         self._tracker = Tracker()
@@ -100,7 +100,7 @@ class Recognizer(Resource):
         """Name one crop, tight or loose."""
         self._refresh()
         crop = self.corrected(self.model.crop.cut(require_rgb(rgb)))
-        label, nearest, score, _ = self.bank.judge(self._running().run(crop[None])[0])
+        label, nearest, score, _ = self.bank.judge(self._running().run(crop[None])[OUTPUT][0])
         return Reading(label, nearest, score, Box(0, 0, rgb.shape[1], rgb.shape[0]))
 
     def classify_many(self, crops: Sequence[Pixels] | Pixels) -> list[Reading]:
@@ -125,7 +125,7 @@ class Recognizer(Resource):
 
     def embed(self, inputs: Pixels) -> Floats:
         """Unit vectors for a batch that is at the model's input size already."""
-        return self._running().run(np.ascontiguousarray(inputs))
+        return self._running().run(np.ascontiguousarray(inputs))[OUTPUT]
 
     def process(
         self,
@@ -231,15 +231,15 @@ class Recognizer(Resource):
     def _load(self, model: Model) -> None:
         """Everything that can fail comes first, so graph and bank switch together or not at all."""
         new, old = model.manifest, self._backend and self.model.manifest
-        if old:  # the finder's graph is read later, and must not fail then
-            model.require_present()
         bank = Bank.load(model, self._threshold)
         if not old or (old.network, old.precision) != (new.network, new.precision):
             backend = open_backend(self._wanted, Graphs.of(model))
             self.close()
             self._backend = backend
             self.finder = (
-                PartFinder() if new.kind == "objects" else SymbolFinder(model, backend.name)
+                PartFinder()
+                if new.kind == "objects"
+                else SymbolFinder(model, from_backend(self._wanted, backend))
             )
             if old and old.network != new.network:  # pooled embeddings mean nothing to it
                 self._owed += self._tracker.finish()

@@ -1,5 +1,7 @@
 """Picks the device and number format that train fastest on this machine."""
 
+import logging
+import os
 from typing import TypeVar
 
 import torch
@@ -7,15 +9,28 @@ from torch import nn
 
 from sillnet_edge.errors import BackendUnavailableError, InputError
 
+logger = logging.getLogger(__name__)
+
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
 def pick_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"{name!r} is not a device: use auto, cpu or cuda")
-    if name == "cuda" and not torch.cuda.is_available():
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
         raise BackendUnavailableError("PyTorch finds no CUDA GPU: use --device cpu")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    try:  # a build that has no kernels for this GPU still finds it
+        ones = torch.ones(1, 1, 2, 2, device=f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
+        torch.conv2d(ones, ones).item()
+    except RuntimeError as error:
+        reason = f"PyTorch cannot run on this GPU ({str(error).splitlines()[0]})"
+        if name == "cuda":
+            raise BackendUnavailableError(f"{reason}: use --device cpu") from None
+        logger.warning("%s, so it trains on the CPU", reason)
+        return torch.device("cpu")
+    return torch.device("cuda")
 
 
 def place(module: _Module, device: torch.device) -> _Module:

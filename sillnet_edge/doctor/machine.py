@@ -1,27 +1,22 @@
-"""Checks that this machine can run the product, by trying each part, and says how to fix it."""
+"""What the operating system and pip say of this machine. It loads nothing that could be broken."""
 
 import os
-import platform
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from importlib import import_module, metadata
+from importlib import metadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sillnet_edge.errors import SillnetError
-from sillnet_edge.support.extras import gpu_runtime_command, install_command, is_jetson
+from sillnet_edge.support.extras import gpu_runtime_command, is_jetson
 
 _INTEL, _D435I = "8086", "0b3a"
-_RSUSB = "build librealsense with -DFORCE_RSUSB_BACKEND=ON: see docs/jetson.md"
-_UDEV_RULE = (
+UDEV_RULE = (
     'echo \'SUBSYSTEMS=="usb", ATTRS{idVendor}=="8086", ATTRS{idProduct}=="0b3a", '
     'MODE:="0660", GROUP:="video"\' | sudo tee /etc/udev/rules.d/99-d435i.rules && '
     "sudo usermod -aG video $USER, then replug the camera and log in again"
 )
-_TINY_GRAPH = """<ir_version: 8, opset_import: ["" : 18]>
-    tiny (float[1, 1, 2, 2] x) => (float[1, 1, 1, 1] y) { y = Conv(x, x) }"""
 _OPENCV = (
     "opencv-python",
     "opencv-python-headless",
@@ -37,27 +32,15 @@ class Finding(NamedTuple):
     fix: str = ""
 
 
-def examine() -> list[Finding]:
-    installed = {
+def installed_packages() -> dict[str, str]:
+    return {
         re.sub(r"[_.]", "-", package.metadata["Name"].lower()): package.version
         for package in metadata.distributions()
         if package.metadata["Name"]
     }
-    driver = _driver()
-    has_gpu = driver.state != "absent"
-    return [
-        driver,
-        _tensorrt(has_gpu, installed),
-        _pycuda(has_gpu),
-        *_providers(has_gpu, installed),
-        *check_packages(installed, is_jetson()),
-        *check_usb(Path("/")),
-        _camera(),
-        *check_power(_output_of("nvpmodel", "-q")),
-    ]
 
 
-def _output_of(*command: str) -> str | None:
+def output_of(*command: str) -> str | None:
     if not shutil.which(command[0]):
         return None
     try:
@@ -67,10 +50,10 @@ def _output_of(*command: str) -> str | None:
     return done.stdout.strip() if done.returncode == 0 else ""
 
 
-def _driver() -> Finding:
+def check_driver() -> Finding:
     if is_jetson():
         return check_jetpack(Path("/etc/nv_tegra_release").read_text())
-    gpus = _output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    gpus = output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
     if gpus is None:
         return Finding(
             "driver",
@@ -94,72 +77,6 @@ def check_jetpack(release: str) -> Finding:
     return Finding("driver", "ok", name)
 
 
-def _tensorrt(has_gpu: bool, installed: dict[str, str]) -> Finding:
-    from sillnet_edge.runtime.backends.engine_builder import import_tensorrt
-
-    try:
-        trt = import_tensorrt()
-    except SillnetError as error:
-        fix = install_command("tensorrt")
-        if is_jetson():  # pip cannot supply it there
-            fix = f"sudo apt install nvidia-jetpack python3-libnvinfer && {fix}"
-        is_wanted = has_gpu and (
-            is_jetson() or any(name.startswith("tensorrt") for name in installed)
-        )
-        return Finding(
-            "TensorRT",
-            "broken" if is_wanted else "absent",
-            str(error).removesuffix(f": {install_command('tensorrt')}"),
-            fix,
-        )
-    return Finding("TensorRT", "ok", f"{trt.__name__} {trt.__version__}")
-
-
-def _pycuda(has_gpu: bool) -> Finding:
-    from sillnet_edge.runtime.backends.gpu import Gpu
-
-    try:
-        gpu = Gpu()
-        with gpu.current():
-            gpu.cuda.mem_alloc(1024).free()
-    except SillnetError as error:
-        fix = (
-            f"PATH=/usr/local/cuda/bin:$PATH {install_command('tensorrt')}"  # it compiles with nvcc
-        )
-        detail = str(error).removesuffix(f": {install_command('tensorrt')}")
-        return Finding("pycuda", "broken" if has_gpu else "absent", detail, fix)
-    return Finding("pycuda", "ok", gpu.name)
-
-
-def _providers(has_gpu: bool, installed: dict[str, str]) -> Iterator[Finding]:
-    """A provider counts only if it has run a graph."""
-    try:
-        import numpy as np
-        from onnx.parser import parse_model
-
-        runtime = import_module("sillnet_edge.runtime.backends.onnx_runtime")
-    except ImportError as error:
-        yield Finding(
-            "ONNX Runtime",
-            "broken",
-            f"it fails to load: {error}",
-            "pip install --force-reinstall onnx onnxruntime",
-        )
-        return
-    graph = parse_model(_TINY_GRAPH).SerializeToString()
-    for name, start in (("CPU", runtime.cpu_session), ("CUDA", runtime.cuda_session)):
-        try:
-            start(graph).run(None, {"x": np.ones((1, 1, 2, 2), np.float32)})
-        except Exception as error:  # its errors share no base class
-            is_wanted = name == "CPU" or (has_gpu and "onnxruntime-gpu" in installed)
-            detail = f"{name} does not run ({str(error).partition(':')[0]})"
-            yield Finding(
-                "ONNX Runtime", "broken" if is_wanted else "absent", detail, gpu_runtime_command()
-            )
-        else:
-            yield Finding("ONNX Runtime", "ok", f"{name} runs, version {runtime.ort.__version__}")
-
-
 def check_packages(installed: dict[str, str], on_jetson: bool) -> list[Finding]:
     clashes = []
     if "onnxruntime" in installed and "onnxruntime-gpu" in installed:
@@ -169,13 +86,9 @@ def check_packages(installed: dict[str, str], on_jetson: bool) -> list[Finding]:
     if len(copies := [name for name in _OPENCV if name in installed]) > 1:
         fix = f"pip uninstall -y {' '.join(copies)} && pip install {copies[0]}"
         clashes.append((f"{' and '.join(copies)} overwrite each other", fix))
-    if (
-        on_jetson
-        and platform.python_version().startswith("3.10.")
-        and installed.get("numpy", "1")[0] != "1"
-    ):
+    if on_jetson and installed.get("numpy", "1")[0] != "1":
         clashes.append(
-            ("JetPack 6's own packages cannot load beside numpy 2", 'pip install "numpy>=1.26,<2"')
+            ("JetPack's own packages cannot load beside numpy 2", 'pip install "numpy>=1.26,<2"')
         )
     if on_jetson and (wheels := [name for name in installed if name.startswith("tensorrt-cu")]):
         clashes.append(
@@ -207,33 +120,9 @@ def check_usb(root: Path) -> Iterator[Finding]:
             yield Finding("USB", "ok", f"the D435i has a {speed:.0f} Mb/s link")
         nodes = [root / "dev" / video.name for video in port.glob("*/video4linux/video*")]
         if closed := [node for node in nodes if not os.access(node, os.R_OK | os.W_OK)]:
-            yield Finding("permissions", "broken", f"this user cannot open {closed[0]}", _UDEV_RULE)
+            yield Finding("permissions", "broken", f"this user cannot open {closed[0]}", UDEV_RULE)
         else:
             yield Finding("permissions", "ok", "this user can open the camera")
-
-
-def _camera() -> Finding:
-    from sillnet_edge.runtime.sources.realsense import attached_cameras
-
-    is_plugged_in = any(check_usb(Path("/")))
-    try:
-        cameras = attached_cameras()
-    except SillnetError as error:
-        detail, _, fix = str(error).rpartition(": ")
-        fix = _UDEV_RULE if "doctor" in fix else fix
-        return Finding("camera", "broken" if is_plugged_in else "absent", detail, fix)
-    if cameras:
-        return Finding(
-            "camera", "ok", ", ".join(f"{camera.name} {camera.serial}" for camera in cameras)
-        )
-    if is_plugged_in:
-        return Finding(
-            "camera",
-            "broken",
-            "a D435i is on USB, but pyrealsense2 does not see it",
-            _RSUSB if is_jetson() else _UDEV_RULE,
-        )
-    return Finding("camera", "absent", "no RealSense is attached", "plug a D435i into a USB 3 port")
 
 
 def check_power(report: str | None, modes: Path = Path("/etc/nvpmodel.conf")) -> Iterator[Finding]:
