@@ -1,8 +1,16 @@
 """Muon for the hidden weight matrices and AdamW for the rest, behind one step."""
 
+import logging
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
+from sillnet_edge.support.progress import track
+
+logger = logging.getLogger(__name__)
+
+_REPORT_STEPS = 500
 _MUON_RATE, _ADAM_RATE = 2.5e-3, 3e-3
 _SMALLEST_MATRIX = 9000  # input and output layers are smaller, and do better with AdamW
 
@@ -72,3 +80,15 @@ class Optimiser:
                     like = parameters[int(index)] if value.ndim else value
                     state.setdefault(int(index), {})[key] = torch.empty_like(like).copy_(value)
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+
+
+def minimise(network: nn.Module, loss_of_batch: Callable[[], Tensor], steps: int, job: str) -> None:
+    """A short warm-up, a hold, and a linear decay to nothing."""
+    optimiser, losses = Optimiser(network, network), []
+    for step in track(range(1, steps + 1), job):
+        loss = loss_of_batch()
+        optimiser.step(loss, min(step / 100, (steps + 1 - step) / (0.8 * steps), 1))
+        losses.append(loss.detach())
+        if step % _REPORT_STEPS == 0:
+            logger.info("Step %d of %d: loss %.3f", step, steps, torch.stack(losses).mean())
+            losses.clear()

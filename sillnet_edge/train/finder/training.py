@@ -1,6 +1,5 @@
 """Trains the finder on tiles."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -9,23 +8,22 @@ import torch.nn.functional as F
 from safetensors.torch import save
 from torch import Tensor
 
-from sillnet_edge.support.progress import track
+from sillnet_edge.data.drawings import Drawing
 from sillnet_edge.train.common.device import mixed_precision, place
-from sillnet_edge.train.common.optimiser import Optimiser
+from sillnet_edge.train.common.optimiser import minimise
 from sillnet_edge.train.common.weights import half_precision
+from sillnet_edge.train.finder.backdrops import TILE, read_scenes
 from sillnet_edge.train.finder.network import FinderNet
-from sillnet_edge.train.finder.tiles import TILE, TileMaker, cut_out_photo, read_scenes
+from sillnet_edge.train.finder.tiles import TileMaker, cut_out_photo
 from sillnet_edge.train.symbols.network import BASE_SIZE
-from sillnet_edge.train.symbols.pretrain.corpus import paint_symbols, read_classes
+from sillnet_edge.train.symbols.pretrain.corpus import read_classes
 from sillnet_edge.train.symbols.render.imaging import Imaging
 from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
 from sillnet_edge.train.symbols.render.renderer import planar, random_count
+from sillnet_edge.train.symbols.synthetic.catalogue import make_catalogue
 
-logger = logging.getLogger(__name__)
-
-_BATCH, _RELIT = 48, 16
-_FAMILIES = 300
-_REPORT_STEPS = 500
+_BATCH, _RELIT = 48, 12
+_FAMILIES, _MEMBERS = 6000, 3
 
 
 def train_finder(
@@ -35,28 +33,25 @@ def train_finder(
     torch.manual_seed(seed)
     templates, photos = read_classes(data, BASE_SIZE)
     real = [
-        cut_out_photo(p, t[0])
-        for t, shots in zip(templates, photos, strict=True)
-        for p in shots[::3]
+        [cut_out_photo(photo, own[0]) for photo in shots[::3]]
+        for own, shots in zip(templates, photos, strict=True)
     ]
-    painted = paint_symbols(fonts, _FAMILIES, seed)
-    maker = TileMaker([read_scenes(folder) for folder in scenes], [painted] * 3 + [real], seed)
-    finder = place(FinderNet(), device)
-    optimiser, imaging = Optimiser(finder, finder), Imaging(TILE, strength=0.5).to(device)
-    total = torch.zeros((), device=device)
-    for step in track(range(1, steps + 1), "Training the finder"):
+    rgba, traits = make_catalogue(fonts, _FAMILIES, _MEMBERS, 1, seed)
+    painted = [
+        list(map(Drawing, *pair)) for pair in zip(rgba[:, :, 0], traits[:, :, 0], strict=True)
+    ]
+    maker = TileMaker([read_scenes(folder) for folder in scenes], [painted] * 6 + [real], seed)
+    finder, imaging = place(FinderNet(), device), Imaging(TILE, strength=0.5).to(device)
+
+    def loss_of_batch() -> Tensor:
         batch = zip(*(maker.make() for _ in range(_BATCH)), strict=True)
         tiles, targets = (torch.from_numpy(np.stack(part)).to(device) for part in batch)
         random = RandomInputs(torch.rand(_RELIT, random_count(TILE), device=device))
         tiles[:_RELIT] = imaging(planar(tiles[:_RELIT]), random).byte()
         with mixed_precision(device):
-            maps = finder(tiles)
-        loss = detection_loss(maps, targets)
-        optimiser.step(loss, min(step / 100, (steps + 1 - step) / (0.8 * steps), 1))
-        total += loss.detach()
-        if step % _REPORT_STEPS == 0:
-            logger.info("Step %d of %d: loss %.3f", step, steps, total / _REPORT_STEPS)
-            total.zero_()
+            return detection_loss(finder(tiles), targets)
+
+    minimise(finder, loss_of_batch, steps, "Training the finder")
     return save(half_precision(finder))
 
 

@@ -65,7 +65,7 @@ class Corpus:
         self.traits = _stack([drawing.traits for _, drawing in owned], device)
         self.photos = _stack([photo for of_class in photos for photo in of_class], device)
         self.backgrounds = (
-            _stack(_background_crops(backgrounds, size, recipe.seed), device)
+            _stack(background_crops(backgrounds, size, recipe.seed), device)
             if backgrounds
             else self.photos[:0]
         )
@@ -155,7 +155,7 @@ def read_classes(data: Path, size: int) -> tuple[list[list[Drawing]], list[list[
     return drawings, photos
 
 
-def _background_crops(folder: Path, size: int, seed: int) -> list[Pixels]:
+def background_crops(folder: Path, size: int, seed: int) -> list[Pixels]:
     paths = folders.pictures_under(folder)
     if not paths:
         raise InputError(f"{folder} has no pictures: give a folder of scenes without symbols")

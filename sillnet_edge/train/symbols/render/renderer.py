@@ -62,8 +62,20 @@ class Renderer(SymbolAugmenter):
         """
         random = RandomInputs(numbers)
         drawing = planar(rgba)
-        aspect, bare = traits[:, :1], traits[:, 1].view(-1, 1, 1, 1)
-        grid, placement = self.viewpoint(drawing[:, 3:], aspect, random)
+        grid, placement = self.viewpoint(drawing[:, 3:], traits[:, :1], random)
+        scene = self.compose(drawing, traits, grid, random, backdrops)
+        return self.imaging(scene, random), placement
+
+    def compose(
+        self,
+        drawing: Tensor,
+        traits: Tensor,
+        grid: Tensor,
+        random: RandomInputs,
+        backdrops: Tensor | None,
+    ) -> Tensor:
+        """The print and its surroundings, before any light falls on them."""
+        bare = traits[:, 1].view(-1, 1, 1, 1)
         ink, alpha = F.grid_sample(drawing, grid, align_corners=False).split(3, 1)
         ink = self._repaint(ink, alpha, bare, random)
         clutter = self._clutter(random)
@@ -74,8 +86,7 @@ class Renderer(SymbolAugmenter):
         backlit = (1 - bare) * random.chance(0.22) * random.uniform(0.2, 0.88)
         scene = ink * (1 - backlit) + behind * (1 - alpha)
         hidden = ((random.field(7, self.size) - 1.0) * 8).clamp(0, 1) * random.chance(0.12)
-        scene = scene + hidden * (clutter * random.uniform(0.2, 1.2) - scene)
-        return self.imaging(scene, random), placement
+        return torch.lerp(scene, clutter * random.uniform(0.2, 1.2), hidden)
 
     def vary(self, photos: Tensor) -> Tensor:
         """Half of them are relit."""

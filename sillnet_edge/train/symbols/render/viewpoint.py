@@ -13,7 +13,7 @@ _OUTLINE_CELLS = 16
 _ONE = (1,)
 
 
-def _inverse(matrix: Tensor) -> Tensor:
+def inverse(matrix: Tensor) -> Tensor:
     """Up to scale, which is all that a homography needs. ONNX has no matrix inverse."""
     after, before = matrix[:, [1, 2, 0]], matrix[:, [2, 0, 1]]
     cofactors = (
@@ -23,7 +23,7 @@ def _inverse(matrix: Tensor) -> Tensor:
     return cofactors.transpose(1, 2)
 
 
-def _project(homography: Tensor, points: Tensor) -> Tensor:
+def project(homography: Tensor, points: Tensor) -> Tensor:
     moved = homography @ points
     return moved[:, :2] / moved[:, 2:]
 
@@ -46,15 +46,19 @@ class Viewpoint(nn.Module):
 
     def forward(self, alpha: Tensor, aspect: Tensor, random: RandomInputs) -> tuple[Tensor, Tensor]:
         """The sampling grid into the drawing, and the affine placement that undoes it best."""
+        to_crop = self.homography(alpha, aspect, random)
+        grid = project(inverse(to_crop), self.crop_points).view(-1, 2, self.size, self.size)
+        grid = grid + random.field(6, self.size, 2) * random.uniform(0, 0.025)  # bends and redraws
+        placement = project(to_crop, self.corners) @ self.corners.T / 4
+        placement = torch.cat([placement[:, :, :2] * VIEW_SPAN, placement[:, :, 2:]], 2)
+        return grid.permute(0, 2, 3, 1), placement
+
+    def homography(self, alpha: Tensor, aspect: Tensor, random: RandomInputs) -> Tensor:
+        """From the drawing to the crop, each spanning -1 to 1."""
         cover = F.avg_pool2d(alpha, alpha.shape[-1] // _OUTLINE_CELLS).flatten(2)
         is_disc = ((cover - self.disc).abs().mean(2) < 0.08).float()
         camera = self._camera(aspect, is_disc, random)
-        to_crop = self._frame(camera, cover, random)
-        grid = _project(_inverse(to_crop), self.crop_points).view(-1, 2, self.size, self.size)
-        grid = grid + random.field(6, self.size, 2) * random.uniform(0, 0.025)  # bends and redraws
-        placement = _project(to_crop, self.corners) @ self.corners.T / 4
-        placement = torch.cat([placement[:, :, :2] * VIEW_SPAN, placement[:, :, 2:]], 2)
-        return grid.permute(0, 2, 3, 1), placement
+        return self._frame(camera, cover, random)
 
     def _camera(self, aspect: Tensor, is_disc: Tensor, random: RandomInputs) -> Tensor:
         def angle(usual: float, rare: float, share: float) -> Tensor:
@@ -78,7 +82,7 @@ class Viewpoint(nn.Module):
 
     def _frame(self, camera: Tensor, cover: Tensor, random: RandomInputs) -> Tensor:
         """Follow the camera with the crop that a person or a finder might cut."""
-        seen = _project(camera, self.outline_points)
+        seen = project(camera, self.outline_points)
         ignore = (cover < 0.2 * cover.amax(2, keepdim=True)).float() * 100
         low, high = (seen + ignore).amin(2, keepdim=True), (seen - ignore).amax(2, keepdim=True)
         half = ((high - low) / 2).clamp(min=0.02)

@@ -13,12 +13,12 @@ FAMILY_SIZE = 8
 RED, WHITE, BLACK = (210, 22, 30), (250, 250, 250), (15, 15, 15)
 BLUE, YELLOW, GREEN = (15, 80, 175), (250, 205, 20), (10, 135, 70)
 ORANGE, GRAY, PURPLE = (245, 130, 20), (125, 125, 125), (110, 35, 150)
-_PALETTE = (RED, RED, BLACK, BLACK, BLUE, BLUE, (20, 160, 220), YELLOW, GREEN, ORANGE, PURPLE)
+PALETTE = (RED, RED, BLACK, BLACK, BLUE, BLUE, (20, 160, 220), YELLOW, GREEN, ORANGE, PURPLE)
 RED_RING = Scheme(RED, WHITE, BLACK, RED)
 _WARNING = Scheme(BLACK, YELLOW, BLACK, BLACK)
 _ORDER = Scheme(WHITE, BLUE, WHITE, RED)
 _PLAIN = Scheme(BLACK, WHITE, BLACK, GRAY)
-_SCHEMES = (
+SCHEMES = (
     *(RED_RING, _WARNING, _ORDER, _PLAIN),
     Scheme(RED, YELLOW, BLACK, RED),
     Scheme(RED, BLUE, WHITE, RED),
@@ -66,7 +66,7 @@ class Inventor:
     def _sign(self) -> Symbol:
         pick = self._random.choice
         shape, scheme = (
-            pick(_COMMON_PLATES) if self._chance(0.75) else (pick(_SHAPES), pick(_SCHEMES))
+            pick(_COMMON_PLATES) if self._chance(0.75) else (pick(_SHAPES), pick(SCHEMES))
         )
         count = 2 if self._chance(0.08 if shape in ("triangle", "wedge") else 0.22) else 1
         marks = tuple(self._sign_mark() for _ in range(count))
@@ -78,33 +78,31 @@ class Inventor:
         return Symbol("sign", shape, scheme, marks, stacked, bar, aspect)
 
     def _sign_mark(self) -> Mark:
-        makers = [self._icon, self._number, self._strokes, self._han, self._code]
+        makers = [self.icon, self.number, self.strokes, self.han, self.code]
         return self._random.choices(makers, (36, 24, 30, 4, 6))[0]()
 
     def _placard(self) -> Symbol:
         pick = self._random.choice
-        words = [self._word().upper() for _ in range(pick((1, 1, 2)))]
-        words += [self._code().text] if self._chance(0.6) else []
+        words = [self.word().upper() for _ in range(pick((1, 1, 2)))]
+        words += [self.code().text] if self._chance(0.6) else []
         stacked = len(words) > 1 and self._chance(0.45)
         marks = [Mark(word) for word in words] if stacked else [Mark(" ".join(words))]
         if self._chance(0.3):
             marks.insert(
-                0, replace(pick((self._icon, self._strokes))(), weight=1 if stacked else 0.4)
+                0, replace(pick((self.icon, self.strokes))(), weight=1 if stacked else 0.4)
             )
         aspect = self._random.uniform(0.8, 2)
         if not stacked:
             aspect = min(6, sum(len(mark.text) + 1 for mark in marks) * aspect / 4 + 0.3)
         shape = "diamond" if stacked and self._chance(0.15) else "box"
         aspect = 1 if shape == "diamond" else aspect
-        return Symbol("placard", shape, pick(_SCHEMES), tuple(marks), stacked, aspect=aspect)
+        return Symbol("placard", shape, pick(SCHEMES), tuple(marks), stacked, aspect=aspect)
 
     def _logo(self) -> Symbol:
         pick = self._random.choice
         style = pick((str.upper, str.lower, str.title))
-        word = Mark(style(self._word()), pick(self._fonts.display + self._fonts.sign[5:]), weight=2)
-        emblem = replace(
-            pick((self._icon, self._icon, self._strokes))(), accented=self._chance(0.6)
-        )
+        word = Mark(style(self.word()), pick(self._fonts.display + self._fonts.sign[5:]), weight=2)
+        emblem = replace(pick((self.icon, self.icon, self.strokes))(), accented=self._chance(0.6))
         marks: tuple[Mark, ...] = pick(
             ((word,), (word,), (emblem,), (emblem, word), (word, emblem))
         )
@@ -117,7 +115,7 @@ class Inventor:
         return Symbol("logo", shape, self._logo_scheme(shape), marks, stacked, aspect=aspect)
 
     def _logo_scheme(self, shape: str) -> Scheme:
-        first, second = self._random.sample(_PALETTE, 2)
+        first, second = self._random.sample(PALETTE, 2)
         dark: Colour = BLACK if first == YELLOW else first
         if shape == "none" or self._chance(0.35):
             return Scheme(second, WHITE, dark, second)
@@ -129,7 +127,7 @@ class Inventor:
             if self._chance(0.7):  # brands rarely differ by one letter
                 return self._logo()
         elif self._chance(0.07):
-            return replace(symbol, scheme=pick(_SCHEMES))
+            return replace(symbol, scheme=pick(SCHEMES))
         elif symbol.kind == "sign" and symbol.shape == "disc" and self._chance(0.08):
             return replace(symbol, bar="" if symbol.bar else pick(BARS))
         elif symbol.kind == "sign" and self._chance(0.02):
@@ -138,10 +136,10 @@ class Inventor:
             return replace(symbol, marks=(self._sign_mark(),))
         marks = list(symbol.marks)
         index = self._random.randrange(len(marks))
-        marks[index] = self._alter(marks[index], symbol.kind == "sign")
+        marks[index] = self.alter(marks[index], symbol.kind == "sign")
         return replace(symbol, marks=tuple(marks))
 
-    def _alter(self, mark: Mark, may_replace: bool) -> Mark:
+    def alter(self, mark: Mark, may_replace: bool) -> Mark:
         if may_replace and self._chance(0.3):
             return replace(self._sign_mark(), accented=mark.accented)
         if mark.strokes:
@@ -155,7 +153,7 @@ class Inventor:
             return replace(mark, mirrored=not mark.mirrored)
         if self._chance(0.08):
             return replace(mark, quarter_turns=self._random.randrange(4))
-        other = self._han() if mark.font == self._fonts.han else self._icon()
+        other = self.han() if mark.font == self._fonts.han else self.icon()
         return replace(mark, text=other.text, font=other.font, mirrored=False, quarter_turns=0)
 
     def _reflect(self, strokes: tuple[Stroke, ...]) -> tuple[Stroke, ...]:
@@ -175,32 +173,32 @@ class Inventor:
             return text[:at] + self._random.choice(string.digits) + text[at + 1 :]
         words = text.split()
         at = self._random.randrange(len(words))
-        fresh = self._word()
+        fresh = self.word()
         if self._chance(0.4):
             fresh = words[at][: len(words[at]) // 2] + fresh[:3]
         words[at] = fresh.upper() if text.isupper() else fresh.title()
         return " ".join(words)
 
-    def _icon(self) -> Mark:
+    def icon(self) -> Mark:
         font, character = self._random.choice(self._fonts.icons)
         return Mark(character, font)
 
-    def _han(self) -> Mark:
+    def han(self) -> Mark:
         return Mark(chr(self._random.randrange(0x4E00, 0x5E00)), self._fonts.han)
 
-    def _number(self) -> Mark:
+    def number(self) -> Mark:
         form = self._random.choice(("#", "##", "##", "#0", "#5", "1#0", "1##", "#.#", "#.#"))
         unit = self._random.choice(("",) * 7 + ("m", "t"))
         return Mark(self._fill(form) + unit)
 
-    def _code(self) -> Mark:
+    def code(self) -> Mark:
         return Mark(self._fill(self._random.choice(("#", "##", "A#", "A", "AA", "A-##", "###"))))
 
     def _fill(self, form: str) -> str:
         pools = {"#": string.digits, "A": string.ascii_uppercase}
         return "".join(self._random.choice(pools.get(slot, slot)) for slot in form)
 
-    def _word(self) -> str:
+    def word(self) -> str:
         pools = ("bcdfghjklmnprstvwxyzlnrst", "aeiou")
         start = self._random.randrange(2)
         length = self._random.randint(3, 7)
@@ -208,7 +206,7 @@ class Inventor:
             self._random.choice(pools[(start + i + self._chance(0.15)) % 2]) for i in range(length)
         )
 
-    def _strokes(self) -> Mark:
+    def strokes(self) -> Mark:
         count = self._random.choice((1, 1, 2, 2, 3))
         return Mark(strokes=tuple(sorted({self._stroke() for _ in range(count)})))
 

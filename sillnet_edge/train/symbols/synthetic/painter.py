@@ -21,7 +21,7 @@ def _ring(sides: int, start: float = 0, radius: float = 1) -> _Outline:
     return [(radius * cos(angle), radius * sin(angle)) for angle in angles]
 
 
-def _rounded(outline: _Outline, cut: float) -> _Outline:
+def rounded(outline: _Outline, cut: float) -> _Outline:
     """Cut each corner off a closed outline."""
     pairs = zip(outline, outline[1:] + outline[:1], strict=True)
     return [
@@ -32,7 +32,7 @@ def _rounded(outline: _Outline, cut: float) -> _Outline:
 
 
 # Outline, the height of its centre, and the half-size of the room for marks.
-_PLATES: dict[str, tuple[_Outline, float, float]] = {
+PLATES: dict[str, tuple[_Outline, float, float]] = {
     "disc": (_ring(48), 0, 0.76),
     "octagon": (_ring(8, pi / 8, 1.08), 0, 0.78),
     "diamond": (_ring(4), 0, 0.55),
@@ -68,13 +68,13 @@ class Painter:
     def paint(self, symbol: Symbol) -> Pixels:
         """RGBA with straight alpha."""
         uniform = self._random.uniform
-        scheme = Scheme(*(self._shade(colour) for colour in symbol.scheme))
+        scheme = Scheme(*(self.shade(colour) for colour in symbol.scheme))
         shape = symbol.shape
         if symbol.kind == "logo" and self._random.random() < 0.15:  # with and without its plate
             shape = "box" if shape == "none" else shape
             scheme = Scheme(scheme.ink, scheme.ink, scheme.fill, scheme.fill)
         canvas = Image.new("RGBA", (round(_HEIGHT * symbol.aspect), _HEIGHT))
-        outline, centre, room = _PLATES[shape]
+        outline, centre, room = PLATES[shape]
         if outline:
             heavy = symbol.scheme.edge == RED and symbol.kind == "sign"
             inner = uniform(0.68, 0.82) if heavy else uniform(0.86, 0.97)
@@ -84,13 +84,13 @@ class Painter:
         middle = (uniform(-0.03, 0.03), centre + uniform(-0.04, 0.04)) if outline else (0, 0)
         self._marks(canvas, symbol, scheme, middle, room)
         if symbol.bar:
-            colour = self._shade(BLACK if symbol.scheme.edge == BLACK else RED)
+            colour = self.shade(BLACK if symbol.scheme.edge == BLACK else RED)
             width = round(uniform(2, 3.4) if symbol.bar == "stripes" else uniform(6, 13))
             for x1, y1, x2, y2 in _BAR_LINES[symbol.bar]:
-                ImageDraw.Draw(canvas).line(_to_pixels(canvas, [(x1, y1), (x2, y2)]), colour, width)
+                ImageDraw.Draw(canvas).line(to_pixels(canvas, [(x1, y1), (x2, y2)]), colour, width)
         return np.asarray(canvas)
 
-    def _shade(self, colour: Colour) -> Colour:
+    def shade(self, colour: Colour) -> Colour:
         reach = 25 if max(colour) - min(colour) > 60 else 6
         red, green, blue = (
             min(255, max(0, value + self._random.randint(-reach, reach))) for value in colour
@@ -101,7 +101,7 @@ class Painter:
         self, canvas: Image.Image, outline: _Outline, centre: float, inner: float, scheme: Scheme
     ) -> None:
         draw = ImageDraw.Draw(canvas)
-        soft = _rounded(_rounded(outline, self._random.uniform(0.01, 0.07)), 0.25)
+        soft = rounded(rounded(outline, self._random.uniform(0.01, 0.07)), 0.25)
         rim = self._random.choice((1, 1, 0.97, 0.94))
         layers: list[tuple[_Outline, float, Colour]] = [
             (soft, 1, WHITE),
@@ -111,7 +111,7 @@ class Painter:
         for points, scale, colour in layers:
             across = 1 - (1 - scale) * min(1, canvas.height / canvas.width * 1.15)
             scaled = [(x * across, centre + (y - centre) * scale) for x, y in points]
-            draw.polygon(_to_pixels(canvas, scaled), colour)
+            draw.polygon(to_pixels(canvas, scaled), colour)
 
     def _marks(
         self,
@@ -129,15 +129,15 @@ class Painter:
             done += share
             across, down = (1, share * 0.94) if symbol.stacked else (share * 0.97, 1)
             slot = (canvas.width * room * across, canvas.height * room * down)
-            mask = self._fit(self._mask(mark, face), slot, mark)
+            mask = self.fit(self.mask(mark, face), slot, mark)
             x, y = middle[0] + offset * (not symbol.stacked), middle[1] + offset * symbol.stacked
-            [(left, top)] = _to_pixels(canvas, [(x, y)])
+            [(left, top)] = to_pixels(canvas, [(x, y)])
             layer = Image.new("RGBA", mask.size, scheme.accent if mark.accented else scheme.ink)
             layer.putalpha(mask)
             corner = (max(0, round(left - mask.width / 2)), max(0, round(top - mask.height / 2)))
             canvas.alpha_composite(layer, corner)
 
-    def _fit(self, mask: Image.Image, slot: tuple[float, float], mark: Mark) -> Image.Image:
+    def fit(self, mask: Image.Image, slot: tuple[float, float], mark: Mark) -> Image.Image:
         # Sign writers condense lettering to fill the plate.
         is_lettering = mark.text.isascii() and len(mark.text) > 1
         width = mask.width * self._random.uniform(*((0.65, 1.05) if is_lettering else (0.88, 1.12)))
@@ -145,7 +145,7 @@ class Painter:
         size = max(2, round(width * scale)), max(2, round(mask.height * scale))
         return mask.resize(size, Image.Resampling.BILINEAR)
 
-    def _mask(self, mark: Mark, face: str) -> Image.Image:
+    def mask(self, mark: Mark, face: str) -> Image.Image:
         mask = Image.new("L", (130 + 60 * len(mark.text), 130))
         draw = ImageDraw.Draw(mask)
         if mark.text:
@@ -165,7 +165,7 @@ class Painter:
             (25 + 20 * x + uniform(-1, 1), 25 + 20 * y + uniform(-1, 1)) for x, y in stroke.points
         ]
         for _ in range(3 * stroke.curved):
-            points = [points[0], *_rounded(points, 0.25)[:-2], points[-1]]
+            points = [points[0], *rounded(points, 0.25)[:-2], points[-1]]
         width = uniform(15, 21) if stroke.heavy else uniform(7, 12)
         draw.line(points, 255, round(width), "curve")
         if stroke.arrow and len(points) > 1:
@@ -174,5 +174,5 @@ class Painter:
             draw.regular_polygon((x2, y2, min(25, width * uniform(1.3, 1.9))), 3, heading, 255)
 
 
-def _to_pixels(canvas: Image.Image, points: _Outline) -> _Outline:
+def to_pixels(canvas: Image.Image, points: _Outline) -> _Outline:
     return [((x + 1) * canvas.width / 2, (y + 1) * canvas.height / 2) for x, y in points]

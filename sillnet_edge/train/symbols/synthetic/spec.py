@@ -41,3 +41,40 @@ class Symbol:
     stacked: bool = False
     bar: str = ""
     aspect: float = field(default=1.0, compare=False)
+
+
+@dataclass(frozen=True)
+class Collage:
+    """A busy picture, such as a portrait or an engraving."""
+
+    seed: int
+    palette: tuple[Colour, ...]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A square grid of filled and empty cells, as on a marker."""
+
+    filled: tuple[bool, ...]
+
+
+class Element(NamedTuple):
+    content: Mark | Collage | Cells
+    colour: Colour
+    # Centres on the plate, which spans -1 to 1. Each copy may be upside down.
+    places: tuple[tuple[float, float, bool], ...]
+    room: tuple[float, float]  # half its width and height
+
+
+@dataclass(frozen=True)
+class Artwork:
+    """Print with a free layout: a label, a card, a note or a marker."""
+
+    shape: str
+    aspect: float
+    fill: Colour
+    pattern: str  # what lies on the fill, in `second`
+    second: Colour
+    border: str
+    edge: Colour
+    elements: tuple[Element, ...]

@@ -1,0 +1,1 @@
+"""Training the aligner and the verifier, which compare a crop with any drawing."""

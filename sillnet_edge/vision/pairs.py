@@ -1,0 +1,40 @@
+"""A crop beside the drawing that it may show: the input of the aligner and the verifier."""
+
+import cv2
+import numpy as np
+
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.resize import stretch
+
+VIEW, _INNER = 64, 56  # a view's side, and the drawing's within it
+SPAN = VIEW / _INNER
+# The photo's RGB, the drawing's premultiplied RGBA, and 255 if the drawing is a bare mark.
+CHANNELS = 8
+# Top left, top right, bottom right, bottom left.
+SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
+_IN_VIEW = (SQUARE * _INNER + VIEW - 1) / 2
+
+
+def drawing_view(premultiplied: Pixels, bare: bool) -> Pixels:
+    view = np.zeros((VIEW, VIEW, CHANNELS - 3), np.uint8)
+    inner = slice((VIEW - _INNER) // 2, (VIEW + _INNER) // 2)
+    view[inner, inner, :4], view[..., 4] = stretch(premultiplied, _INNER), 255 * bare
+    return view
+
+
+def photo_view(rgb: Pixels, corners: Floats) -> Pixels:
+    """With these corners where the drawing's are. A pixel's centre is at whole numbers."""
+    longest = np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).max()
+    # Sampled finely and then averaged, since a warp alone would alias fine print.
+    fine = int(np.clip(np.ceil(longest / _INNER / 1.4), 1, 4))
+    to_photo = cv2.getPerspectiveTransform((_IN_VIEW + 0.5) * fine - 0.5, corners)
+    flags, side = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, VIEW * fine
+    view = cv2.warpPerspective(rgb, to_photo, (side, side), None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(view, (VIEW, VIEW), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def moved(corners: Floats, offsets: Floats) -> Floats:
+    """`offsets` are the aligner's answer for the view of `corners`, in halves of a view."""
+    to_photo = cv2.getPerspectiveTransform(SQUARE / np.float32(SPAN), corners)
+    found = SQUARE / np.float32(SPAN) + offsets.reshape(4, 2)
+    return np.asarray(cv2.perspectiveTransform(found[None], to_photo)[0], np.float32)
