@@ -12,10 +12,11 @@ from workshop import Workshop
 
 from sillnet_edge import Recognizer, enroll
 from sillnet_edge.data.examples import read_example
+from sillnet_edge.runtime.bank.prototypes import group_looks
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.evaluation.inspection import as_crop
 from sillnet_edge.runtime.evaluation.report import light_bands
-from sillnet_edge.runtime.kinds.lookup import enroller_of
+from sillnet_edge.runtime.kinds.symbols.kind import KIND as SYMBOLS
+from sillnet_edge.runtime.kinds.symbols.panels import as_crop
 from sillnet_edge.support.arrays import unit
 from sillnet_edge.vision.io import read_rgb
 from sillnet_edge.vision.resize import stretch
@@ -50,16 +51,22 @@ def sign_free_crops(size: int) -> np.ndarray:
     return np.stack(crops)
 
 
+def learn(enroller, examples):
+    """A class's vectors, with no model folder."""
+    embeddings = np.stack([enroller.embed_picture(e, len(examples)) for e in examples])
+    return enroller.fit(group_looks(embeddings, [example.drawn for example in examples]))
+
+
 class Scored:
     """A model's embeddings of a set of photos, which any bank of that model can then judge."""
 
     def __init__(self, model: Path, pattern: str, root: Path = data.ROOT) -> None:
         with Recognizer(model, backend="cpu") as recognizer:
-            self.model, self.bank = recognizer.model, recognizer.bank
+            self.model, self.bank = recognizer.model, recognizer.engine.bank
             self.size = self.model.manifest.crop.size
             self.crops, self.truth = photos(pattern, self.size, root)
-            self.embeddings = recognizer.embed(self.crops)
-            self.nothing = recognizer.embed(sign_free_crops(self.size))
+            self.embeddings = recognizer.engine.embed(self.crops)
+            self.nothing = recognizer.engine.embed(sign_free_crops(self.size))
 
     def answers(self, bank: Bank | None = None) -> tuple[np.ndarray, np.ndarray]:
         matches = (bank or self.bank).judge_all(self.embeddings)
@@ -158,7 +165,7 @@ def few_photos(shop: Workshop) -> Table:
     ]
     for folder in sorted(path for path in (data.ROOT / "btsc/train").iterdir() if path.is_dir()):
         pictures = sorted(folder.iterdir())
-        enroll(folder.name, pictures[:: max(1, len(pictures) // 5)][:5], model)
+        enroll(folder.name, pictures[:: max(1, len(pictures) // 5)][:5], model, force=True)
     return [
         *table,
         [
@@ -193,12 +200,15 @@ FORMS = {
 
 def drawing_forms(shop: Workshop) -> Table:
     scored = Scored(shop.model("gtsrb-seen"), PHOTOS["gtsrb"])
-    enroller, table = enroller_of(scored.model), [["All 43 GTSRB drawings", "Accuracy"]]
+    enroller, table = (
+        SYMBOLS.enroller_on_site(scored.model),
+        [["All 43 GTSRB drawings", "Accuracy"]],
+    )
     for title, (suffix, change) in FORMS.items():
         classes, path = {}, shop.folder / f"form{suffix}"
         for template in sorted((data.ROOT / "gtsrb/templates").iterdir()):
             change(Image.open(template).convert("RGBA")).save(path)
-            classes[template.stem] = enroller.learn([read_example(path, drawn=True)])
+            classes[template.stem] = learn(enroller, [read_example(path, drawn=True)])
         table.append([title, percent(scored.right(Bank(classes, scored.bank.unknown)))])
     return table
 
@@ -215,7 +225,7 @@ def repository(shop: Workshop) -> Table:
             ("Strong cast", cast == "strong"),
         ):
             bands[name] += [index] * belongs
-    enroller = enroller_of(scored.model)
+    enroller = SYMBOLS.enroller_on_site(scored.model)
     drawings = {
         p.stem: read_example(p, drawn=True)
         for p in sorted((data.ROOT / "gtsrb/templates").iterdir())
@@ -230,9 +240,9 @@ def repository(shop: Workshop) -> Table:
             for name, drawing in drawings.items()
         }
         for title, crops, embed in (
-            ("The plain drawing", plain, lambda c: recognizer.embed(c[:1])),
+            ("The plain drawing", plain, lambda c: recognizer.engine.embed(c[:1])),
             ("The same, mixed with the repository", plain, enroller.embed),
-            ("Rendered copies", rendered, recognizer.embed),
+            ("Rendered copies", rendered, recognizer.engine.embed),
             ("The same, mixed with the repository (the default)", rendered, enroller.embed),
         ):
             vectors = np.stack([unit(embed(copies).mean(0)) for copies in crops.values()])

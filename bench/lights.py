@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import data
 import numpy as np
-from accuracy import PHOTOS, Scored, photos
+from accuracy import PHOTOS, Scored, learn, photos
 from scenes import scene, with_card
 from table import Table, percent
 from virtual_camera import LitD435i
@@ -74,7 +74,7 @@ def site_light(shop: Workshop) -> Table:
     model, size = scored.model, scored.size
     shipped = model.read_arrays("repository")["illumination"]
     frames = photos("splits/gtsrb-photos/*/*0.jpg", size)[0][::12][: len(shipped)]
-    extractor = cpu_session(model.read_role("extractor"))
+    extractor = cpu_session(model.read_graph("extractor"))
     drawings = {c.name: load_examples(model, c.pictures) for c in model.manifest.classes}
 
     def lit(crops: np.ndarray, gains) -> np.ndarray:
@@ -82,8 +82,8 @@ def site_light(shop: Workshop) -> Table:
 
     def bank(repository: np.ndarray, site) -> Bank:
         backgrounds = model.read_arrays("backgrounds")["embeddings"]
-        enroller = SymbolEnroller(model.read_role, size, repository, backgrounds, Lighting(site))
-        return Bank({name: enroller.learn(d) for name, d in drawings.items()}, scored.bank.unknown)
+        enroller = SymbolEnroller(model.read_graph, size, repository, backgrounds, Lighting(site))
+        return Bank({name: learn(enroller, d) for name, d in drawings.items()}, scored.bank.unknown)
 
     columns = []
     with Recognizer(model.folder, backend="cpu") as recognizer:
@@ -95,9 +95,9 @@ def site_light(shop: Workshop) -> Table:
                 bank(shipped, [118 * np.array(gains)]),
                 bank(np.concatenate([shipped, own]), []),
             )
-            scored.embeddings = recognizer.embed(crops)
+            scored.embeddings = recognizer.engine.embed(crops)
             columns.append([percent(scored.right(one)) for one in banks])
-            scored.embeddings = recognizer.embed(lit(crops, gains_towards(gains)))
+            scored.embeddings = recognizer.engine.embed(lit(crops, gains_towards(gains)))
             columns[-1].append(percent(scored.right()))
     titles = (
         "No calibration",

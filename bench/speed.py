@@ -157,12 +157,12 @@ def calls(shop: Workshop) -> Table:
     with Recognizer(model, backend="cpu") as recognizer:
 
         def classify_among(count: int) -> None:
-            recognizer.bank = banks[count]
+            recognizer.engine.bank = banks[count]
             recognizer.classify(crop)
 
-        own, large = recognizer.bank, cv2.resize(crop, (1000, 800))
+        own, large = recognizer.engine.bank, cv2.resize(crop, (1000, 800))
         among = side_by_side({count: lambda count=count: classify_among(count) for count in banks})
-        recognizer.bank = own
+        recognizer.engine.bank = own
         return [
             ["Python call, INT8", "Result"],
             [

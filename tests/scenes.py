@@ -108,7 +108,7 @@ def _draw_parts():
 PARTS = _draw_parts()
 
 
-def bench(*placed, size=(640, 480), colour=(196, 192, 184), gains=(1, 1, 1), seed=0):
+def surface(*placed, size=(640, 480), colour=(196, 192, 184), gains=(1, 1, 1), seed=0):
     """Each of `placed` is (part, left, top, width, turn)."""
     frame = Image.new("RGB", size, colour)
     for name, left, top, width, turn in placed:
@@ -126,4 +126,4 @@ def phone_shot(name, seed=0, **light):
     left, top, width, turn = (
         np.random.default_rng(seed).integers((150, 100, 90, 0), (350, 220, 150, 360)).tolist()
     )
-    return bench((name, left, top, width, turn), seed=seed, **light)
+    return surface((name, left, top, width, turn), seed=seed, **light)

@@ -9,12 +9,12 @@ from msgspec import Meta, Struct, field
 
 from sillnet_edge.calibration.colour import GAMMA, gains_towards
 from sillnet_edge.errors import InputError
-from sillnet_edge.store.atomic import read_versioned, write_json
-from sillnet_edge.store.folder import Folder, locked
-from sillnet_edge.store.manifest import Vector
+from sillnet_edge.store.atomic import read_versioned, to_json
+from sillnet_edge.store.change import changing
+from sillnet_edge.store.folder import Folder
+from sillnet_edge.store.manifest import LIGHTS, Vector
 from sillnet_edge.support.names import clean_name
 
-LIGHTS = "lights.json"
 _FORMAT = 1
 _Positive = Annotated[float, Meta(gt=0)]
 
@@ -82,7 +82,10 @@ def load_profiles(folder: Folder = "model") -> dict[str, Profile]:
 
 
 def find_profile(name: str, folder: Folder) -> Profile:
-    profiles = load_profiles(folder)
+    return pick_profile(name, load_profiles(folder), folder)
+
+
+def pick_profile(name: str, profiles: dict[str, Profile], folder: Folder) -> Profile:
     if (profile := profiles.get(light_name(name))) is None:
         remedy = f"it has {', '.join(profiles)}" if profiles else "run sillnet-edge calibrate"
         raise InputError(f"{folder} has no light profile {name!r}: {remedy}")
@@ -94,14 +97,15 @@ def site_vectors(folder: Folder) -> list[list[float]]:
 
 
 @contextmanager
-def changing_profiles(folder: Folder) -> Iterator[dict[str, Profile]]:
-    with locked(folder):
+def changing_profiles(folder: Folder, action: str) -> Iterator[dict[str, Profile]]:
+    with changing(folder) as change:
         profiles = load_profiles(folder)
         yield profiles
-        write_json(Path(folder, LIGHTS), _Stored(_FORMAT, profiles))
+        change.set_lights(to_json(_Stored(_FORMAT, profiles)))
+        change.commit_lights(action)
 
 
 def remove_profile(name: str, model: Folder = "model") -> None:
     find_profile(name, model)
-    with changing_profiles(model) as profiles:
+    with changing_profiles(model, f"calibrate {light_name(name)} --remove") as profiles:
         profiles.pop(light_name(name), None)

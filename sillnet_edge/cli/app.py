@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from sillnet_edge.cli import calibrate, evaluate, model, pretrain, run
+from sillnet_edge.cli import calibrate, edit, evaluate, model, pretrain, run
 from sillnet_edge.errors import InputError, SillnetError
 from sillnet_edge.support.names import printable
 
@@ -21,7 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(model.train, model.export, run.run, model.enroll, calibrate.calibrate),
+    *(model.train, model.export, run.run, edit.enroll, calibrate.calibrate),
+    *(edit.history, edit.undo, edit.update),
     run.capture,
     *(evaluate.info, evaluate.inspect, evaluate.bench, evaluate.doctor, run.cameras),
     *(run.demo, pretrain.tune, pretrain.pretrain, pretrain.pretrain_finder),

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option, echo
 
 from sillnet_edge.cli import options
 from sillnet_edge.cli.options import DEFAULT_MODEL
+from sillnet_edge.support.names import printable
 
 _WEAKEST_SHOWN = 5
 
@@ -60,7 +61,13 @@ def evaluate(
         )
 
 
-def info(model: options.ModelFolder = DEFAULT_MODEL, as_json: options.Json = False) -> None:
+def info(
+    model: options.ModelFolder = DEFAULT_MODEL,
+    pictures: Annotated[
+        bool, Option("--pictures", help="List each class's pictures, with their ids.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
     """Describe a model, and check that its files are whole.
 
     Example: sillnet-edge info --json
@@ -73,6 +80,7 @@ def info(model: options.ModelFolder = DEFAULT_MODEL, as_json: options.Json = Fal
     if as_json:
         echo(json.dumps(facts))
         return
+    echo(f"id          {facts['id']}")
     echo(
         f"kind        {facts['kind']}\ninput       {facts['input_size']} px\nprecision   {facts['precision']}"
     )
@@ -80,6 +88,12 @@ def info(model: options.ModelFolder = DEFAULT_MODEL, as_json: options.Json = Fal
         echo(f"{precision} graph  {path}")
     echo(f"classes     {len(facts['classes'])}: {', '.join(facts['classes'])}")
     echo(f"lights      {', '.join(facts['lights']) or 'none calibrated'}")
+    for name, own in facts["pictures"].items() if pictures else ():
+        echo(f"\n{name}")
+        for picture in own:
+            form = "drawing" if picture["drawn"] else "photo"
+            line = "  {id}  {origin:<4}  {status:<8}  {0:<7}  {source}".format(form, **picture)
+            echo(printable(line))
 
 
 def inspect(

@@ -1,4 +1,4 @@
-"""Commands that make or change a model."""
+"""Commands that make a model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +24,9 @@ def train(
     drop_lights: Annotated[
         bool, Option("--drop-lights", help="Forget the light profiles.")
     ] = False,
+    drop_options: Annotated[
+        bool, Option("--drop-options", help="Do not repeat the options that made the model.")
+    ] = False,
     kind: Annotated[
         str | None,
         Option(
@@ -44,7 +47,9 @@ def train(
     tuned: Annotated[Path | None, Option(help="For objects: the result of `tune`.")] = None,
     input_size: options.InputSize = None,
     steps: Annotated[int | None, Option(min=0, help="How long to tune the network.")] = None,
-    seed: options.Seed = 0,
+    seed: Annotated[
+        int | None, Option(min=0, max=2**31 - 1, help="For the random numbers.")
+    ] = None,
     device: options.Device = "auto",
     tensorboard: options.TensorBoard = None,
 ) -> None:
@@ -63,6 +68,7 @@ def train(
         force=force,
         drop_enrolled=drop_enrolled,
         drop_lights=drop_lights,
+        drop_options=drop_options,
         kind=kind,
         preset=preset,
         base=base,
@@ -108,51 +114,3 @@ def export(
             err=True,
         )
     echo(f"Next: sillnet-edge run --camera d435i{model_flag(model)}", err=True)
-
-
-def enroll(
-    name: Annotated[str | None, Argument(help="The class. Leave it out with --unknown.")] = None,
-    pictures: Annotated[
-        list[Path] | None, Argument(help="Drawings, photos, or folders of them.")
-    ] = None,
-    model: options.ModelFolder = DEFAULT_MODEL,
-    remove: Annotated[bool, Option("--remove", help="Forget the class.")] = False,
-    unknown: Annotated[bool, Option("--unknown", help="Teach things to reject.")] = False,
-    camera: options.Camera = None,
-    source: options.SourcePath = None,
-    serial: options.Serial = None,
-    region: options.Region = "auto",
-    frames: Annotated[int, Option(min=1, help="How many pictures to take live.")] = 8,
-    light: options.Light = None,
-) -> None:
-    """Add a class, or more pictures of one, without training.
-
-    Example: sillnet-edge enroll yield yield.svg
-    """
-    from sillnet_edge.data.folders import UNKNOWN
-    from sillnet_edge.runtime import enrolment
-
-    paths = list(pictures or [])
-    if unknown and name and (Path(name).exists() or Path(name).suffix or "/" in name):
-        paths.insert(0, Path(name))
-    name = UNKNOWN if unknown else name
-    if name is None:
-        raise InputError("name the class, as in: sillnet-edge enroll yield yield.svg")
-    if light and (paths or not (camera or source)):
-        raise InputError("--light corrects pictures from --camera or --source, and no others")
-    if remove and (paths or camera or source):
-        raise InputError("--remove forgets the whole class, so it takes no pictures")
-    if remove:
-        changed = enrolment.remove_class(name, model)
-    else:
-        from sillnet_edge.runtime.capture import live_crops
-
-        crops = (
-            live_crops(model, source, camera, serial, region, frames, light)
-            if camera or source
-            else []
-        )
-        changed = enrolment.enroll(name, [*paths, *crops], model)
-    echo(
-        f"{'Removed' if remove else 'Enrolled'} {name}: {model} has {len(changed.class_names)} classes"
-    )

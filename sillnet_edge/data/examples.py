@@ -1,95 +1,115 @@
 """A class's pictures: read from the user's files, and kept in the model folder."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from sillnet_edge.data.drawings import clean_drawing, looks_drawn
 from sillnet_edge.errors import InputError
-from sillnet_edge.store.folder import Change, Model
-from sillnet_edge.store.manifest import Kind, StoredPicture
+from sillnet_edge.store.change import Change
+from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Status, StoredPicture, picture_id
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.vision.foreground import SIDE_FOR_MANY, Foreground
-from sillnet_edge.vision.geometry import around
+from sillnet_edge.support.names import printable
 from sillnet_edge.vision.io import DETAIL, decode_png, encode_png, is_svg, read_rgba
 
-MAX_STORED_PHOTOS = 64  # of one class
-MAX_STORED_UNKNOWN = 1024
 _PHOTO_SIDE = 192
-_SURFACE_KEPT = 0.3  # on each side of a part, as a share of its length
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|photo|frame|p)?[_ -]?\d{4,}[\w .()-]*", re.IGNORECASE)
+
+
+_Item = TypeVar("_Item")
+Trim = Callable[[Pixels], Pixels]  # cuts a photo down to its subject, so that this keeps its detail
 
 
 class Example(NamedTuple):
     pixels: Pixels  # RGBA for a drawing, RGB for a photo
+    # The rest is as in a StoredPicture.
     enrolled: bool = False
+    id: str = ""
+    status: Status = "used"
+    source: str = ""
+    filed_as: str = ""
 
     @property
     def drawn(self) -> bool:
         return bool(self.pixels.shape[2] == 4)
 
 
-def photo_example(rgb: Pixels, kind: Kind, enrolled: bool = False) -> Example:
-    """A solid thing is cut from its surface first, so that a small one keeps its detail."""
-    if kind == "objects" and (part := Foreground(rgb, SIDE_FOR_MANY).main_part()):
-        rgb = around(rgb, part.box, _SURFACE_KEPT)
-    photo = Image.fromarray(rgb)
+def photo_example(rgb: Pixels, trim: Trim | None = None) -> Example:
+    photo = Image.fromarray(trim(rgb) if trim else rgb)
     photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
-    return Example(np.asarray(photo), enrolled)
+    return Example(np.asarray(photo))
+
+
+def source_name(path: Path) -> str:
+    """A file's name may hold control characters, or bytes that are not text."""
+    return printable(path.name.encode(errors="replace").decode())
 
 
 def named_by_camera(path: Path) -> bool:
     return path.suffix.lower() not in (".png", ".svg") and bool(_CAMERA_NAME.fullmatch(path.stem))
 
 
-def read_example(
-    path: Path, kind: Kind = "symbols", drawn: bool = False, enrolled: bool = False
-) -> Example:
+def read_example(path: Path, trim: Trim | None = None, drawn: bool = False) -> Example:
     """Unless `drawn` is set, the picture itself shows whether it is a drawing or a photo."""
-    rgba = read_rgba(path, DETAIL)
+    rgba, source = read_rgba(path, DETAIL), source_name(path)
     step = max(1, min(rgba.shape[:2]) // 128)
     if not (drawn or is_svg(path) or looks_drawn(rgba[::step, ::step])):
-        return photo_example(np.ascontiguousarray(rgba[..., :3]), kind, enrolled)
+        return photo_example(np.ascontiguousarray(rgba[..., :3]), trim)._replace(source=source)
     drawing = clean_drawing(rgba)
     if drawing is None:
         raise InputError(f"{path} is blank: replace or remove it")
-    return Example(drawing, enrolled)
+    return Example(drawing, source=source)
 
 
 def read_examples(
-    paths: Sequence[Path], kind: Kind = "symbols", drawn: bool = False, enrolled: bool = False
+    paths: Sequence[Path], trim: Trim | None = None, drawn: bool = False
 ) -> list[Example]:
     with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(lambda path: read_example(path, kind, drawn, enrolled), paths))
+        return list(pool.map(lambda path: read_example(path, trim, drawn), paths))
 
 
 def load_examples(model: Model, pictures: Sequence[StoredPicture]) -> list[Example]:
-    return [Example(decode_png(model.read(p.file), p.file.name), p.enrolled) for p in pictures]
+    return [
+        Example(
+            decode_png(model.read(p.file), p.file.name),
+            p.enrolled,
+            p.id,
+            p.status,
+            p.source,
+            p.filed_as,
+        )
+        for p in pictures
+    ]
 
 
-def even_spread(examples: Sequence[Example], most: int) -> list[Example]:
+def identified(class_name: str, examples: Sequence[Example]) -> list[Example]:
+    return [e._replace(id=e.id or picture_id(class_name, e.pixels.tobytes())) for e in examples]
+
+
+def store_examples(change: Change, examples: Sequence[Example]) -> list[StoredPicture]:
+    with ThreadPoolExecutor(4) as pool:
+        encoded = pool.map(encode_png, (example.pixels for example in examples))
+        return [
+            StoredPicture(
+                change.add("picture", "png", png),
+                e.drawn,
+                e.enrolled,
+                e.id,
+                e.status,
+                e.source,
+                e.filed_as,
+            )
+            for e, png in zip(examples, encoded, strict=True)
+        ]
+
+
+def even_spread(items: Sequence[_Item], most: int) -> list[_Item]:
     """In order, and with the last, which is the newest."""
-    places = np.linspace(len(examples) - 1, 0, min(most, len(examples))).round().astype(int)
-    return [examples[place] for place in places[::-1]]
-
-
-def store_examples(
-    change: Change, examples: Sequence[Example], most_photos: int
-) -> list[StoredPicture]:
-    """Every drawing, and an even spread of the photos, those enrolled on site first."""
-    kept = [example for example in examples if example.drawn]
-    room = most_photos
-    for enrolled in (True, False):
-        photos = [e for e in examples if not e.drawn and e.enrolled == enrolled]
-        kept += (spread := even_spread(photos, room))
-        room -= len(spread)
-    stored = (
-        StoredPicture(change.add("picture", "png", encode_png(e.pixels)), e.drawn, e.enrolled)
-        for e in kept
-    )
-    return list({picture.file: picture for picture in stored}.values())
+    places = np.linspace(len(items) - 1, 0, min(most, len(items))).round().astype(int)
+    return [items[place] for place in places[::-1]]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from sillnet_edge.errors import InputError
 from sillnet_edge.store.folder import has_model
+from sillnet_edge.store.manifest import UNKNOWN
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.io import is_picture
 
 logger = logging.getLogger(__name__)
 
-UNKNOWN = "_unknown"
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sillnet_edge.data.examples import Example, load_examples
+from sillnet_edge.data.examples import Example, even_spread, load_examples
 from sillnet_edge.errors import DisagreementError
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import Kind, Precision
-from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.store.manifest import Precision
+from sillnet_edge.support.arrays import Floats
 
-_CROPS: dict[Kind, int] = {"symbols": 768, "objects": 256}  # a backbone is 30 times the work
+_MOST_EXAMPLES = 256
 # The least share of equal answers, and the most that any score may move.
 _LIMITS: dict[Precision, tuple[float, float]] = {
     "fp32": (0.995, 0.02),
@@ -54,16 +53,7 @@ def compare(
     return Agreement(subject, precision, len(pairs), same, worst)
 
 
-def trial_crops(enroller: Enroller, examples: list[Example], kind: Kind, seed: int) -> Pixels:
-    """Rendered class pictures, of which a sixth are made very dark and a sixth blown out."""
-    crops = enroller.sample(examples, _CROPS[kind], seed)
-    if kind == "objects":  # staging has done that already
-        return crops
-    gains = np.resize(np.array([1, 1, 0.08, 1, 1, 3], np.float32), len(crops))
-    return np.asarray((crops * gains[:, None, None, None]).clip(0, 255).round(), np.uint8)
-
-
 def stored_examples(model: Model) -> list[Example]:
-    """At most as many as there are trial crops, spread over the classes."""
+    """A few, spread over the classes."""
     pictures = [picture for entry in model.manifest.classes for picture in entry.pictures[:4]]
-    return load_examples(model, pictures[:: 1 + len(pictures) // _CROPS[model.manifest.kind]])
+    return load_examples(model, even_spread(pictures, _MOST_EXAMPLES))

@@ -12,6 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
 
+from sillnet_edge.export.fp16 import to_fp16
+from sillnet_edge.runtime.kinds.interface import Int8Plan
 from sillnet_edge.support.arrays import Pixels
 
 _BATCH = 32
@@ -48,26 +50,26 @@ def _without_advice() -> Iterator[None]:
 
 
 def _quantise(graph: bytes, quantiser: Callable[..., None], **options: Any) -> bytes:
-    model = onnx.load_from_string(graph)
-    standard = [helper.make_opsetid(opset.domain, opset.version) for opset in model.opset_import]
     with tempfile.TemporaryDirectory() as folder, _without_advice():
         source, target = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(graph)  # the quantiser of JetPack 6's ONNX Runtime takes only a path
         quantiser(source, target, per_channel=True, **options)
         quantised = onnx.load(target)
     # The quantiser declares ONNX Runtime's private operator sets, used or not.
+    standard = [opset for opset in quantised.opset_import if not opset.domain][:1]
     del quantised.opset_import[:]
     quantised.opset_import.extend(standard)
     serialised: bytes = quantised.SerializeToString()
     return serialised
 
 
-def to_int8(graph: bytes, calibration: Pixels) -> bytes:
-    return _quantise(
+def to_int8(graph: bytes, plan: Int8Plan, calibration: Pixels) -> tuple[bytes, bytes]:
+    """For TensorRT, with the other layers in FP16; and as ONNX Runtime fuses it on a CPU."""
+    symmetric = _quantise(
         graph,
         quantize_static,
         calibration_data_reader=_Pictures(calibration),
-        nodes_to_quantize=_robust_layers(onnx.load_from_string(graph).graph),
+        nodes_to_quantize=plan.layers,
         op_types_to_quantize=list(_LAYERS),
         extra_options={
             "ActivationSymmetric": True,
@@ -77,48 +79,22 @@ def to_int8(graph: bytes, calibration: Pixels) -> bytes:
             "CalibMovingAverage": True,
         },
     )
-
-
-def _weighted_layers(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    weights = {tensor.name for tensor in graph.initializer}
-    return [node for node in graph.node if node.op_type in _LAYERS and node.input[1] in weights]
-
-
-def _robust_layers(graph: onnx.GraphProto) -> list[str]:
-    kinds = [node.op_type for node in graph.node]
-    if "GridSample" in kinds:
-        # The classifier after its first layer. Dark pictures and geometry need floats before that.
-        classifier = graph.node[kinds.index("GridSample") :]
-        return [node.name for node in classifier if node.op_type in ("Conv", "Gemm")][1:]
-    layers = _weighted_layers(graph)[1:-1]  # the last is the whitening, which magnifies errors
-    if "LayerNormalization" in kinds:
-        # A transformer's other activations have outliers that one fixed scale cannot hold.
-        normalised = {n.output[0] for n in graph.node if n.op_type == "LayerNormalization"}
-        layers = [node for node in layers if node.input[0] in normalised]
-    return [node.name for node in layers]
-
-
-def for_cpu(fp32: bytes, int8: bytes, calibration: Pixels) -> bytes:
-    """INT8 in the form that ONNX Runtime fuses into integer kernels."""
-    graph = onnx.load_from_string(fp32).graph
-    kinds = {node.op_type for node in graph.node}
-    if "GridSample" in kinds:
-        return _unsigned(int8)
-    layers = [node.name for node in _weighted_layers(graph)[1:-1]]
-    if "LayerNormalization" in kinds:
-        return _quantise(
-            fp32, quantize_dynamic, nodes_to_quantize=layers, op_types_to_quantize=["MatMul"]
+    layers = list(plan.cpu_layers)
+    if plan.cpu_method == "unsigned":
+        for_cpu = _unsigned(symmetric)
+    elif plan.cpu_method == "dynamic":
+        for_cpu = _quantise(
+            graph, quantize_dynamic, nodes_to_quantize=layers, op_types_to_quantize=["MatMul"]
         )
-    # Residual sums are quantised too, or each would break the chain of integer kernels.
-    after_stem = graph.node[[node.name for node in graph.node].index(layers[0]) :]
-    joints = [node.name for node in after_stem if node.op_type in ("Add", "Relu")]
-    return _quantise(
-        fp32,
-        quantize_static,
-        calibration_data_reader=_Pictures(calibration),
-        nodes_to_quantize=layers + joints,
-        extra_options={"CalibMovingAverage": True},
-    )
+    else:
+        for_cpu = _quantise(
+            graph,
+            quantize_static,
+            calibration_data_reader=_Pictures(calibration),
+            nodes_to_quantize=layers,
+            extra_options={"CalibMovingAverage": True},
+        )
+    return to_fp16(symmetric), for_cpu
 
 
 def _unsigned(int8: bytes) -> bytes:

@@ -4,18 +4,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import onnx
 
 from sillnet_edge.errors import BackendUnavailableError, InputError
-from sillnet_edge.export.agreement import Agreement, compare, stored_examples, trial_crops
+from sillnet_edge.export.agreement import Agreement, compare, stored_examples
 from sillnet_edge.export.fp16 import to_fp16
-from sillnet_edge.export.int8 import for_cpu, to_int8
+from sillnet_edge.export.int8 import to_int8
+from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
 from sillnet_edge.runtime.backends.interface import OUTPUT
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.kinds.lookup import enroller_of
 from sillnet_edge.runtime.kinds.symbols.finder import probe_scene
-from sillnet_edge.store.folder import Folder, Model, changing
+from sillnet_edge.store.change import changing_model
+from sillnet_edge.store.folder import Folder, Model
 from sillnet_edge.store.manifest import PRECISIONS, Precision
 from sillnet_edge.support.progress import heartbeat
 
@@ -30,23 +32,23 @@ class Exported:
 def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
     if precision not in PRECISIONS:
         raise InputError(f"{precision!r} is not a precision: use {', '.join(PRECISIONS)}")
-    Model.open(model)
-    with changing(model) as change, heartbeat(f"Writing and checking the {precision} graph"):
-        before = Model.open(model)
-        manifest, bank, enroller = before.manifest, Bank.load(before), enroller_of(before)
-        examples, fp32 = stored_examples(before), before.read_role("fp32")
+    with changing_model(model) as change, heartbeat(f"Writing and checking the {precision} graph"):
+        before, manifest = change.model, change.model.manifest
+        kind = kinds.of(manifest)
+        bank, enroller = Bank.load(before), kind.enroller_on_site(before)
+        examples, fp32 = stored_examples(before), before.read_graph("fp32")
         graphs = {"fp32": fp32}
         if precision == "fp16":
             graphs["fp16"] = to_fp16(fp32)
         elif precision == "int8":
-            calibration = trial_crops(enroller, examples, manifest.kind, seed=2)
-            int8 = to_int8(fp32, calibration)
-            graphs |= {"int8": to_fp16(int8), INT8_FOR_CPU: for_cpu(fp32, int8, calibration)}
+            plan = kind.int8_plan(onnx.load_from_string(fp32).graph)
+            calibration = enroller.trial_crops(examples, seed=2)
+            graphs["int8"], graphs[INT8_FOR_CPU] = to_int8(fp32, plan, calibration)
 
         if precision != "fp32" and "finder-fp32" in manifest.files:
             graphs["finder-fp16"] = _half_finder(before)
 
-        crops = trial_crops(enroller, examples, manifest.kind, seed=1)
+        crops = enroller.trial_crops(examples, seed=1)
         reference = run_on_cpu(fp32, crops)
         agreements = [
             compare(f"{role} graph", precision, bank, run_on_cpu(graph, crops), reference).require()
@@ -67,13 +69,14 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
         del graphs["fp32"]
         added = {role: change.add(role, "onnx", g, manifest.network) for role, g in graphs.items()}
         files = manifest.files | added
-        change.commit(msgspec.structs.replace(manifest, files=files, precision=precision))
+        exported = msgspec.structs.replace(manifest, files=files, precision=precision)
+        change.commit(exported, f"export --{precision}")
     return Exported(Path(model, files[precision].name), agreements, no_engine_because)
 
 
 def _half_finder(model: Model) -> bytes:
     fp32, scene = (
-        model.read_role("finder-fp32"),
+        model.read_graph("finder-fp32"),
         probe_scene(model.read_arrays("probes")["pixels"], 384, 384),
     )
     fp16 = to_fp16(fp32)

@@ -71,7 +71,7 @@ def calibrate(
     profile = Profile(
         rgb, cct, count, origin, round(time.time()), serial, settings, ratio, card.as_option()
     )
-    with changing_profiles(model) as profiles:
+    with changing_profiles(model, f"calibrate {name}") as profiles:
         profiles[name] = profile
         write_atomically(Path(model, PATCH_PICTURE), _with_patch_marked(first, card))
     return profile

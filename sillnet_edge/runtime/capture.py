@@ -33,6 +33,7 @@ def take_crops(
 ) -> Iterator[Pixels]:
     """Crops spaced in time, so that they differ. Of several things, the large, central one."""
     region = regions.parse_region(region)
+    regions.require_finder(region, finder)
     due, taken, fruitless = None, 0, 0
     for frame in source:
         if frame is not None:
@@ -76,10 +77,10 @@ def live_crops(
 ) -> list[Pixels]:
     """Crops for `enroll`, cut and corrected as `run` will."""
     with Recognizer(model, backend="cpu", light=light) as recognizer:
-        options = CameraOptions(serial).under(recognizer.profile, camera)
+        options = CameraOptions(serial).under(recognizer.stream.profile, camera)
         with open_source(source, camera, options) as opened:
-            crops = take_crops(opened, region, count, recognizer.finder)
-            return [recognizer.corrected(crop) for crop in crops]
+            crops = take_crops(opened, region, count, recognizer.engine.networks.finder)
+            return [recognizer.stream.corrected(crop) for crop in crops]
 
 
 def capture(

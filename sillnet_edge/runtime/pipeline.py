@@ -51,8 +51,8 @@ def open_for(
     recognizer: Recognizer, source: Folder | None, camera: str | None, options: CameraOptions
 ) -> Source:
     """A camera gets the largest mode that this recogniser keeps up with."""
-    work = recognizer.find if recognizer.region == "auto" else lambda _: None
-    options = replace(options.under(recognizer.profile, camera), work=work)
+    work = recognizer.find if recognizer.stream.region == "auto" else lambda _: None
+    options = replace(options.under(recognizer.stream.profile, camera), work=work)
     return open_source(source, camera, options)
 
 
@@ -67,7 +67,8 @@ def run(
         recognizer.precision,
     )
     done, interval, previous = 0, 0.0, time.monotonic()
-    keep_exposed = _metering(recognizer.light, source)
+    recognizer.engine.reloads_in_background = source.live
+    keep_exposed = _metering(recognizer.stream.light, source)
     for frame, is_last in _marking_the_last(source):
         keep_exposed(frame)
         if frame is None:
@@ -92,6 +93,7 @@ def run(
             source.dropped,
             source.reconnects,
             recognizer.gains,
+            recognizer.model.manifest.id,
         )
         for output in outputs:
             output.send(update)

@@ -42,8 +42,12 @@ def write_atomically(path: Path, data: bytes) -> None:
         os.close(folder)
 
 
+def to_json(record: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record))
+
+
 def write_json(path: Path, record: msgspec.Struct) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(record)))
+    write_atomically(path, to_json(record))
 
 
 def read_versioned(path: Path, layout: type[_Record], newest_format: int) -> _Record:

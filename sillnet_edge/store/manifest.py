@@ -2,21 +2,30 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field, json
+from msgspec.structs import replace
 
+from sillnet_edge.store.atomic import digest
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.crop import CropRule
 
-FORMAT = 2
+FORMAT = 3
 MAX_CLASSES = 5000
 MAX_INPUT_SIZE = 518
+_USUAL_INPUT_SIZE = 48
+UNKNOWN = "_unknown"  # the name under which things to reject are filed
+LIGHTS = "lights.json"
+
+# An excluded picture looks like another class, so it is kept but not learnt from.
+# A forced one is learnt from, whatever it looks like.
+Status = Literal["used", "excluded", "forced"]
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
 
 
-Kind = Literal["symbols", "objects"]
-KINDS: tuple[Kind, ...] = ("symbols", "objects")
+KindName = Literal["symbols", "objects"]
+KINDS: tuple[KindName, ...] = ("symbols", "objects")
 _Level = Annotated[float, Meta(ge=0, le=1e6)]
 Vector = tuple[_Level, _Level, _Level]  # a gray card's mean R, G and B
 _Reach = Annotated[float, Meta(ge=0, le=4)]
@@ -31,28 +40,57 @@ class Jitter(Struct, frozen=True):
     hue: Annotated[float, Meta(ge=0, le=0.5)]
 
 
+# The pattern keeps a stranger's manifest from naming anything outside its folder.
+_FileName = Annotated[str, Meta(pattern=r"\A[a-z0-9-]+-[0-9a-f]{16}\.[a-z]+\Z")]
+_Id = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,12}\Z")]
+
+
 class File(Struct, frozen=True, omit_defaults=True):
-    # The pattern keeps a stranger's manifest from naming anything outside its folder.
-    name: Annotated[str, Meta(pattern=r"\A[a-z0-9-]+-[0-9a-f]{16}\.[a-z]+\Z")]
+    name: _FileName
     sha256: str
     network: str = ""  # the hash of the network that it was computed from
 
 
-class StoredPicture(Struct, frozen=True):
+class StoredPicture(Struct, frozen=True, omit_defaults=True):
     file: File
     drawn: bool  # a drawing, not a photo
-    enrolled: bool  # added on site, so `train --force` keeps it
+    enrolled: bool  # taught on site, so `train --force` and `update` keep it
+    id: _Id = ""
+    status: Status = "used"
+    source: str = ""  # the name of the file that it was read from
+    # Its class in DATA if that was renamed, or the name that a thing to reject was taught under.
+    filed_as: str = ""
 
 
-class StoredClass(Struct, frozen=True):
+class StoredClass(Struct, frozen=True, omit_defaults=True):
     name: str
     thresholds: Annotated[list[float], Meta(min_length=1)]  # one for each of its bank vectors
     pictures: list[StoredPicture]
 
 
+class StoredOptions(Struct, frozen=True, omit_defaults=True):
+    """Those that `train` was given and that show nowhere else, so that a retrain repeats them."""
+
+    kind: KindName | None = None
+    input_size: int | None = None
+    steps: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One change, with all that is needed to take it back."""
+
+    time: Annotated[int, Meta(ge=0, le=2**36)]  # Unix seconds
+    action: str
+    id: _Id  # of the model that it made
+    before: File  # the manifest
+    retired: list[_FileName]  # files that only earlier manifests list
+    size: int  # of those, in bytes
+    lights: File | None = None  # lights.json as it was, if that changed; empty if there was none
+
+
 class Manifest(Struct, frozen=True):
     format: int
-    kind: Kind
+    kind: KindName
     crop: CropRule
     network: str  # the hash of the FP32 live graph; the thresholds belong to it
     precision: Precision  # what was exported last
@@ -62,6 +100,10 @@ class Manifest(Struct, frozen=True):
     made: dict[str, str | int]
     reference_light: Vector | None = None  # what the photos were taken under; None is neutral
     jitter: Jitter | None = None  # from `tune`, in place of illumination vectors
+    id: _Id = ""  # new with every change
+    options: StoredOptions = StoredOptions()
+    removed: list[_Id] = field(default_factory=list)  # pictures that must not come back
+    history: list[Step] = field(default_factory=list)  # oldest first
 
     def __post_init__(self) -> None:
         """What the types cannot say. msgspec reports a failure as it does any other."""
@@ -70,6 +112,41 @@ class Manifest(Struct, frozen=True):
         for entry in self.classes:
             clean_name(entry.name)
 
+    def pictures(self) -> dict[str, list[StoredPicture]]:
+        """By class, and then the things to reject."""
+        return {entry.name: entry.pictures for entry in self.classes} | {UNKNOWN: self.unknown}
+
     def all_files(self) -> list[File]:
-        pictures = self.unknown + [picture for entry in self.classes for picture in entry.pictures]
+        pictures = (picture for own in self.pictures().values() for picture in own)
         return [*self.files.values(), *(picture.file for picture in pictures)]
+
+    def kept_names(self) -> set[str]:
+        """The model's files and its history's."""
+        names = {file.name for file in self.all_files()}
+        for step in self.history:
+            names.update(step.retired, (file.name for file in (step.before, step.lights) if file))
+        return names
+
+
+def picture_id(class_name: str, contents: bytes) -> str:
+    """The same wherever it is computed, so that two folders agree on a picture."""
+    return digest(class_name.encode() + contents)[:10]
+
+
+def upgraded(manifest: Manifest) -> Manifest:
+    """Formats 1 and 2 have no ids, and keep no options."""
+    if manifest.format >= FORMAT:
+        return manifest
+
+    def with_ids(name: str, pictures: list[StoredPicture]) -> list[StoredPicture]:
+        return [replace(p, id=picture_id(name, p.file.sha256.encode())) for p in pictures]
+
+    size = manifest.crop.size
+    return replace(
+        manifest,
+        format=FORMAT,
+        id=digest(json.encode(manifest))[:12],
+        classes=[replace(c, pictures=with_ids(c.name, c.pictures)) for c in manifest.classes],
+        unknown=with_ids(UNKNOWN, manifest.unknown),
+        options=StoredOptions(input_size=None if size == _USUAL_INPUT_SIZE else size),
+    )

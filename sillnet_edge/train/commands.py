@@ -1,17 +1,18 @@
 """`train`, `tune` and `pretrain`. Each checks its input first, and only then loads torch."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
-from sillnet_edge.calibration.profiles import LIGHTS, find_profile, site_vectors
+from sillnet_edge.calibration.profiles import find_profile, site_vectors
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime import kinds
 from sillnet_edge.store.atomic import require_new, write_atomically, write_json
-from sillnet_edge.store.folder import Folder, Model, changing, has_model
-from sillnet_edge.store.manifest import KINDS, Kind, Manifest
+from sillnet_edge.store.change import changing
+from sillnet_edge.store.folder import Folder, Model, has_model
 from sillnet_edge.support import extras
 from sillnet_edge.train import dataset
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
@@ -27,6 +28,7 @@ def train(
     force: bool = False,
     drop_enrolled: bool = False,
     drop_lights: bool = False,
+    drop_options: bool = False,
     kind: str | None = None,
     preset: str | None = None,
     base: Folder | None = None,
@@ -35,21 +37,28 @@ def train(
     tuned: Folder | None = None,
     input_size: int | None = None,
     steps: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     device: str = "auto",
     tensorboard: Folder | None = None,
 ) -> Model:
     """Learn the classes in `data`; with none, the model's stored pictures or else sample signs."""
     if drop_enrolled and data is None:
         raise InputError("--drop-enrolled needs DATA; to drop one class, use enroll NAME --remove")
-    wanted = _require_kind(kind)
+    wanted = None if kind is None else kinds.named(kind)
+    choices: dict[str, object] = {
+        "base": base,
+        "backbone": backbone,
+        "input_size": input_size,
+        "steps": steps,
+    }
+    choices |= {"seed": seed, "reference_light": light, "jitter": tuned}
     options = TrainOptions(
         preset=preset and require_preset(preset),
         base=Path(base) if base else None,
         backbone=str(backbone) if backbone else None,
         input_size=input_size,
         steps=steps,
-        seed=seed,
+        seed=seed or 0,
         device=device,
         lighting=Lighting(
             [] if drop_lights else site_vectors(model),
@@ -66,11 +75,12 @@ def train(
             )
 
     refuse_to_replace()
+    if not wanted and has_model(model) and not drop_options:
+        asked = Model.open(model).manifest.options.kind
+        wanted = kinds.named(asked) if asked else None
     if not extras.has("train"):  # so that one install is enough
-        is_photos = wanted == "objects" or (
-            not wanted and data and dataset.has_only_photos(Path(data))
-        )
-        extras.require("photos" if is_photos else "train")
+        is_photos = data and dataset.has_only_photos(Path(data))
+        extras.require(wanted.extra if wanted else "photos" if is_photos else "train")
     training_set = (
         dataset.TrainingSet() if data is None else dataset.from_folder(Path(data), wanted)
     )
@@ -78,39 +88,31 @@ def train(
         refuse_to_replace()  # another run may have finished while this one waited
         before = change.before
         if data is None and before:
-            training_set.kind = wanted or before.manifest.kind
-            if training_set.kind == before.manifest.kind:
-                options = _as_before(options, before.manifest, keep_jitter=tuned is None)
+            training_set.kind = wanted or kinds.of(before.manifest)
         elif data is None:
             logger.info("No DATA was given, so this learns the built-in sample signs")
-            training_set = replace(dataset.from_samples(), kind=wanted or "symbols")
+            training_set = replace(dataset.from_samples(), kind=wanted or training_set.kind)
+        chosen = training_set.kind
+        options = replace(options, kind=wanted.name if wanted else None)
+        if before and chosen is kinds.of(before.manifest) and not drop_options:
+            given = [name for name, value in choices.items() if value is not None]
+            options = options.repeating(before.manifest, given)
         if before and not drop_enrolled:
             training_set.add_stored(before, enrolled_only=data is not None)
-        options.require_fit(training_set.kind)
-        logger.info("Learning %d classes of kind %s", len(training_set.classes), training_set.kind)
-        if data and not wanted and training_set.kind == "objects":
+        options.require_fit(chosen)
+        logger.info("Learning %d classes of kind %s", len(training_set.classes), chosen.name)
+        if data and not wanted and not chosen.from_drawings:
             logger.info("If they are flat signs, labels or logos, --kind symbols is much faster")
 
-        from sillnet_edge.train.commit import publish
+        from sillnet_edge.train.commit import commit
 
-        if training_set.kind == "objects":
-            from sillnet_edge.train.objects.learn import learn_objects as learn
-        else:
-            from sillnet_edge.train.symbols.learn import learn_symbols as learn
-
-        trained = publish(learn(training_set, options), training_set, options, change)
+        learn = import_module(f"{__package__}.{chosen.name}.learn").learn
         if drop_lights:
-            Path(model, LIGHTS).unlink(missing_ok=True)
+            change.set_lights(b"")
+        trained = commit(learn(training_set, options), training_set, options, change)
     if before and before.manifest.precision != "fp32":
         logger.info("The network is new: run export --%s again", before.manifest.precision)
     return trained
-
-
-def _require_kind(name: str | None) -> Kind | None:
-    kind = next((kind for kind in KINDS if kind == name), None)
-    if kind != name:
-        raise InputError(f"{name!r} is not a kind: use {' or '.join(KINDS)}")
-    return kind
 
 
 def _log_folder(folder: Folder | None) -> Path | None:
@@ -118,24 +120,6 @@ def _log_folder(folder: Folder | None) -> Path | None:
         return None
     extras.require("tensorboard")
     return Path(folder)
-
-
-def _as_before(options: TrainOptions, manifest: Manifest, keep_jitter: bool) -> TrainOptions:
-    """Retraining from the stored pictures keeps the choices that went with them."""
-    for option, given in (("base", options.base), ("backbone", options.backbone)):
-        if (own := manifest.made.get(f"own_{option}")) and not given:
-            raise InputError(f"the model was trained from {own}: give it again with --{option}")
-    if manifest.kind == "objects" and options.backbone is None:
-        size = options.input_size or manifest.crop.size
-        name = str(manifest.made.get("backbone"))
-        if not re.fullmatch(r"\w[\w.-]*", name):  # the folder may be a stranger's
-            raise InputError("the model does not name a timm backbone: give one with --backbone")
-        options = replace(options, backbone=name, input_size=size)
-    lighting = (
-        replace(options.lighting, jitter=manifest.jitter) if keep_jitter else options.lighting
-    )
-    reference = options.reference_light or manifest.reference_light
-    return replace(options, lighting=lighting, reference_light=reference)
 
 
 def tune(
@@ -156,7 +140,7 @@ def tune(
         read_tuned(output)  # only an earlier result may be replaced
     extras.require("photos")
     training_set = dataset.from_folder(Path(data), None)
-    if training_set.kind != "objects":
+    if training_set.kind.from_drawings:
         raise InputError(f"tune is for photos of solid things, and {data} has drawings")
     training_set.validation = dataset.read_validation(Path(val), training_set)
     if not any(training_set.validation.values()):

@@ -1,5 +1,6 @@
 """Decides what a training run learns, and finds the user's mistakes before torch is loaded."""
 
+import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,41 +9,64 @@ import numpy as np
 from sillnet_edge.data import folders
 from sillnet_edge.data.examples import (
     Example,
+    identified,
     load_examples,
     named_by_camera,
     photo_example,
     read_examples,
 )
-from sillnet_edge.data.folders import UNKNOWN, ClassFiles
+from sillnet_edge.data.folders import ClassFiles
 from sillnet_edge.data.samples import sample_signs
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.editing.update import renamed_classes
+from sillnet_edge.runtime.kinds.interface import Kind
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import MAX_CLASSES, Kind
+from sillnet_edge.store.manifest import MAX_CLASSES, UNKNOWN
 from sillnet_edge.support.progress import track
 from sillnet_edge.vision.io import DETAIL, is_svg, read_rgb
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
 class TrainingSet:
     classes: dict[str, list[Example]] = field(default_factory=dict)
     unknown: list[Example] = field(default_factory=list)
-    kind: Kind = "symbols"
+    kind: Kind = field(default_factory=lambda: kinds.named("symbols"))
     validation: dict[str, list[Example]] = field(default_factory=dict)  # never learnt from
+    excluded: dict[str, list[Example]] = field(default_factory=dict)  # stored, but not learnt from
+    unknown_files: list[Path] = field(default_factory=list)  # some may be whole frames
+    removed: list[str] = field(default_factory=list)  # the ids of pictures that must not come back
 
     def add(self, name: str, examples: list[Example]) -> None:
-        if examples:
-            (self.unknown if name == UNKNOWN else self.classes.setdefault(name, [])).extend(
-                examples
-            )
+        for example in examples:
+            if name == UNKNOWN:
+                self.unknown.append(example)
+            else:
+                table = self.excluded if example.status == "excluded" else self.classes
+                table.setdefault(name, []).append(example)
 
     def add_stored(self, model: Model, enrolled_only: bool) -> None:
-        manifest = model.manifest
-        stored = {entry.name: entry.pictures for entry in manifest.classes} | {
-            UNKNOWN: manifest.unknown
-        }
-        for name, pictures in stored.items():
+        """The renames and removals that were made in the model apply to DATA too."""
+        renamed, self.removed = renamed_classes(model.manifest), model.manifest.removed
+        given, self.classes, self.unknown = self.classes | {UNKNOWN: self.unknown}, {}, []
+        for name, examples in given.items():
+            kept = [e for e in identified(name, examples) if e.id not in self.removed]
+            if len(kept) < len(examples):
+                logger.info(
+                    "Leaving out %d removed pictures of %r", len(examples) - len(kept), name
+                )
+            if name in renamed:
+                kept = [example._replace(filed_as=name) for example in kept]
+            self.add(renamed.get(name, name), kept)
+        for name, pictures in model.manifest.pictures().items():
             self.add(
                 name, load_examples(model, [p for p in pictures if p.enrolled or not enrolled_only])
+            )
+        if not self.classes:
+            raise InputError(
+                "every picture in DATA was removed from the model: give --drop-enrolled"
             )
         _check_count(len(self.classes))
 
@@ -58,13 +82,13 @@ def from_folder(data: Path, kind: Kind | None) -> TrainingSet:
     if kind is None:
         _refuse_loose_photos(data, found)
     has_loose = any(files.loose for files in found.values())
-    training_set = _read(found, kind or ("symbols" if has_loose else "objects"))
+    training_set = _read(found, kind or kinds.named("symbols" if has_loose else "objects"))
     if not training_set.classes:
         raise InputError(f"{data} has only things to reject: add a picture of each class")
     # Photos are cut differently for each kind, so a wrong first guess means reading them again.
     if kind is None and (evident := _evident_kind(training_set, found)) != training_set.kind:
         training_set = _read(found, evident)
-    if training_set.kind == "objects" and "val" in splits:
+    if not training_set.kind.from_drawings and "val" in splits:
         training_set.validation = read_validation(splits["val"], training_set)
     return training_set
 
@@ -90,7 +114,9 @@ def has_only_photos(data: Path) -> bool:
 
 def read_validation(folder: Path, training_set: TrainingSet) -> dict[str, list[Example]]:
     return {
-        name: [photo_example(read_rgb(path, DETAIL), training_set.kind) for path in files.filed]
+        name: [
+            photo_example(read_rgb(path, DETAIL), training_set.kind.trim) for path in files.filed
+        ]
         for name, files in folders.scan(folders.photos_to_score(folder)).items()
         if name in training_set.classes
     }
@@ -99,8 +125,9 @@ def read_validation(folder: Path, training_set: TrainingSet) -> dict[str, list[E
 def _read(found: dict[str, ClassFiles], kind: Kind) -> TrainingSet:
     training_set = TrainingSet(kind=kind)
     for name, files in track(found.items(), "Reading pictures"):
-        loose = read_examples(files.loose, kind, drawn=kind == "symbols")
-        training_set.add(name, loose + read_examples(files.filed, kind))
+        loose = read_examples(files.loose, kind.trim, drawn=kind.from_drawings)
+        training_set.add(name, loose + read_examples(files.filed, kind.trim))
+        training_set.unknown_files += files.filed * (name == UNKNOWN)
     return training_set
 
 
@@ -125,7 +152,7 @@ def _evident_kind(training_set: TrainingSet, found: dict[str, ClassFiles]) -> Ki
         name for name, examples in training_set.classes.items() if any(e.drawn for e in examples)
     ]
     if 2 * len(drawn) >= len(training_set.classes):
-        return "symbols"
+        return kinds.named("symbols")
     meant = [
         path
         for name in drawn
@@ -136,4 +163,4 @@ def _evident_kind(training_set: TrainingSet, found: dict[str, ClassFiles]) -> Ki
             f"{meant[0]} counts as a drawing, but most classes have only photos: move it into its "
             "class's folder or remove it, or give --kind objects (solid things) or --kind symbols"
         )
-    return "objects"
+    return kinds.named("objects")

@@ -1,23 +1,39 @@
 """What a training run was asked for, besides its pictures."""
 
-from dataclasses import dataclass, field
+import logging
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.kinds.interface import Kind
 from sillnet_edge.store.atomic import read_versioned
-from sillnet_edge.store.manifest import MAX_INPUT_SIZE, Jitter, Kind, Vector
+from sillnet_edge.store.manifest import (
+    MAX_INPUT_SIZE,
+    Jitter,
+    KindName,
+    Manifest,
+    StoredOptions,
+    Vector,
+)
 from sillnet_edge.support import extras
 from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES
 
+logger = logging.getLogger(__name__)
+
+BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 TUNED_FORMAT = 1
 _SMALLEST_INPUT = 32
 
 
 @dataclass(frozen=True)
 class TrainOptions:
+    kind: KindName | None = None  # if it was asked for by name
     preset: str | None = None
     base: Path | None = None
     backbone: str | None = None
@@ -29,11 +45,43 @@ class TrainOptions:
     reference_light: Vector | None = None
     tensorboard: Path | None = None
 
+    def to_store(self) -> StoredOptions:
+        return StoredOptions(self.kind, self.input_size, self.steps)
+
+    def repeating(self, manifest: Manifest, given: Collection[str]) -> "TrainOptions":
+        """With the options that made `manifest`, except for those named in `given`."""
+        made, stored = manifest.made, manifest.options
+        for option in ("base", "backbone"):
+            if (own := made.get(f"own_{option}")) and option not in given:
+                raise InputError(
+                    f"the model was trained from {own}: give it again with --{option}, "
+                    "or give --drop-options"
+                )
+        backbone, seed = made.get("backbone"), made.get("seed")
+        # The folder may be a stranger's, and a backbone can also be a path or an address.
+        if backbone and "backbone" not in given and not re.fullmatch(r"\w[\w.-]*", str(backbone)):
+            raise InputError("the model does not name a timm backbone: give one with --backbone")
+        is_same_network = self.backbone in (None, backbone) or "own_backbone" in made
+        earlier: dict[str, Any] = {
+            "backbone": None if backbone == BACKBONE else backbone,
+            "input_size": stored.input_size if is_same_network else None,
+            "steps": stored.steps,
+            "seed": seed if isinstance(seed, int) and 0 < seed < 2**31 else None,
+            "reference_light": manifest.reference_light,
+            "jitter": manifest.jitter,
+        }
+        repeated = {k: v for k, v in earlier.items() if v is not None and k not in given}
+        if repeated:
+            names = ", ".join(name.replace("_", " ") for name in repeated)
+            logger.info("Keeping the model's %s; --drop-options starts afresh", names)
+        lighting = replace(self.lighting, jitter=repeated.pop("jitter", self.lighting.jitter))
+        return replace(self, lighting=lighting, **repeated)
+
     def require_fit(self, kind: Kind) -> None:
         """An option that this kind would ignore is a mistake."""
         size = self.input_size
-        if kind == "objects":
-            extras.require("photos")
+        extras.require(kind.extra)
+        if not kind.from_drawings:
             if self.base or self.preset == "paper":
                 raise InputError("--base and --preset are for drawings: give --kind symbols too")
             if size is not None and not _SMALLEST_INPUT <= size <= MAX_INPUT_SIZE:
@@ -73,6 +121,3 @@ def read_tuned(path: Path) -> JitterResult:
     if not path.is_file():
         raise InputError(f"there is no {path}: make it with sillnet-edge tune")
     return read_versioned(path, JitterResult, TUNED_FORMAT)
-
-
-BACKBONE = "vit_small_patch14_dinov2.lvd142m"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 import cv2
+import numpy as np
 
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.foreground import SIDE_FOR_MANY, Foreground
@@ -20,6 +21,11 @@ class CropRule:
     def cut(self, frame: Pixels, box: Box | None = None) -> Pixels:
         """The network's input for `box`, or for a picture that is a crop already."""
         return stretch(self.patch(frame, box), self.size)
+
+    def cut_batch(self, crops: Pixels) -> Pixels:
+        """The inputs for crops of one size."""
+        is_cut = crops.shape[1:3] == (self.size, self.size)
+        return crops if is_cut else np.stack(list(map(self.cut, crops)))
 
     def patch(self, frame: Pixels, box: Box | None) -> Pixels:
         """The box and its margin at full resolution, with the frame's edge repeated outside."""
@@ -52,6 +58,9 @@ class PartRule(CropRule):
         elif small := _small_part(patch):
             return self.cut(around(patch, small, 1))
         return self.fit(patch, foreground.colour)
+
+    def cut_batch(self, crops: Pixels) -> Pixels:
+        return np.stack(list(map(self.cut, crops)))
 
     def fit(self, patch: Pixels, colour: Sequence[float] | None = None) -> Pixels:
         height, width = patch.shape[:2]

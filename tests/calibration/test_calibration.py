@@ -305,5 +305,5 @@ def test_correction_restores_the_score_and_enrolment_uses_the_profiles(model, tr
     drawing = save(tmp_path / "dock.png", placard("D7"))
     with_profile = Bank.load(enroll("a", [drawing], model)).classes["a"].vectors[0]
     remove_profile("sodium", model)
-    without = Bank.load(enroll("b", [drawing], model)).classes["b"].vectors[0]
+    without = Bank.load(enroll("b", [drawing], model, force=True)).classes["b"].vectors[0]
     assert 0.99 < with_profile @ without < 0.999999

@@ -48,7 +48,9 @@ def test_run_on_the_camera(cli, trained):
     )
     frames = lines(done)
     assert [frame["frame"] for frame in frames] == [0, 1, 2, 3, 4]
-    assert {"time", "source", "backend", "latency_ms", "events", "objects"} <= set(frames[0])
+    assert {"model", "time", "source", "backend", "latency_ms", "events", "objects"} <= set(
+        frames[0]
+    )
     [stop] = frames[-1]["objects"]
     assert (stop["label"], stop["nearest"], stop["track"]) == ("stop", "stop", 1)
     assert stop["box"] == pytest.approx([380, 100, 460, 180], abs=10)

@@ -13,7 +13,7 @@ from sillnet_edge.store.folder import Model
 
 
 def graph_of(folder, role):
-    return onnx.load_from_string(Model.open(folder).read_role(role))
+    return onnx.load_from_string(Model.open(folder).read_graph(role))
 
 
 @pytest.mark.parametrize("role", ["fp32", "fp16", "int8", "finder-fp32", "finder-fp16"])
@@ -21,7 +21,7 @@ def test_tensorrt_builds_every_live_graph(quantised, role):
     trt = pytest.importorskip("tensorrt_rtx")
     model, graph = Model.open(quantised), graph_of(quantised, role)
     shapes = [(1, 480, 864, 3)] if "finder" in role else Graphs.of(model).shapes
-    assert len(build_engine(trt, model.read_role(role), shapes)) > 100_000
+    assert len(build_engine(trt, model.read_graph(role), shapes)) > 100_000
     assert [(opset.domain, opset.version) for opset in graph.opset_import] == [("", 18)]
     assert graph.ir_version == 8
     assert [node.op_type for node in graph.graph.node if "pixels" in node.input] == ["Cast"]

@@ -34,7 +34,7 @@ def test_replays_graphs_without_allocating(gpu, trained, recognizer):
                 expected, abs=0.01
             )
         assert (gpu.allocations, gpu.enqueues) == before
-        kept = fast.embed(np.zeros((1, 48, 48, 3), np.uint8))
+        kept = fast.engine.embed(np.zeros((1, 48, 48, 3), np.uint8))
         copy = kept.copy()
         fast.classify(crops[0])
         assert np.array_equal(kept, copy)

@@ -37,7 +37,10 @@ def test_empty_frames_are_unknown(recognizer):
 def test_a_score_that_is_not_finite_is_unknown(trained):
     with Recognizer(trained, threshold=-1) as recognizer:
         broken = np.full((1, 192), np.nan, np.float32)
-        for match in (recognizer.bank.judge(broken[0]), *recognizer.bank.judge_all(broken)):
+        for match in (
+            recognizer.engine.bank.judge(broken[0]),
+            *recognizer.engine.bank.judge_all(broken),
+        ):
             assert (match.label, match.score) == (None, 0)
 
 
@@ -132,7 +135,7 @@ def test_one_class_still_rejects_and_cannot_be_removed(model):
 
 def test_twins_are_pointed_out(model, tmp_path, caplog):
     twin = SIGNS["stop"].resize((100, 100), Image.Resampling.LANCZOS)
-    enroll("halt", [save(tmp_path / "halt.png", twin)], model)
+    enroll("halt", [save(tmp_path / "halt.png", twin)], model, force=True)
     assert "'halt' and 'stop' have the same" in caplog.text
 
 

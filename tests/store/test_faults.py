@@ -9,14 +9,17 @@ import struct
 import zlib
 from base64 import b64encode
 from pathlib import Path
+from unittest.mock import ANY
 
+import numpy as np
 import onnx
 import pytest
 from scenes import CARD, photo, placard, save, scene, with_card
 
-from sillnet_edge import InputError, Recognizer, calibrate, enroll
+from sillnet_edge import InputError, Recognizer, calibrate, enroll, undo, update
 from sillnet_edge.calibration.profiles import load_profiles
 from sillnet_edge.export.precision import export
+from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.store.folder import Model
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -35,29 +38,41 @@ def tiny(tmp_path):
 
 def state(model):
     facts = Model.open(model).describe()
-    return facts["classes"], facts["precision"], list(load_profiles(model))
+    return facts["classes"], facts["graphs"][facts["precision"]], list(load_profiles(model))
 
 
 @pytest.mark.parametrize("fixture", sorted(path.name for path in FIXTURES.glob("format-*")))
 def test_folders_of_every_released_format_open_whole(fixture, tmp_path):
     model = shutil.copytree(FIXTURES / fixture, tmp_path / "model")
     lights = [] if "format-1" in fixture else ["warm"]
-    assert state(model) == (["stop", "turn-left"], "fp32", lights)
+    assert state(model) == (["stop", "turn-left"], ANY, lights)
     assert len(Model.open(model).manifest.unknown) == 1
     with Recognizer(model, light=next(iter(lights), None)) as recognizer:
         assert [recognizer.classify(photo(name)).nearest for name in ("stop", "turn-left")] == [
             "stop",
             "turn-left",
         ]
-    enroll("dock", [photo(placard("D7"))], model)
+    old, released = Model.open(model), Bank.load(Model.open(model))
+    enroll("dock", [photo(placard("D7"))], model, force=True)
     export(model, "fp16")
-    assert state(model) == (["stop", "turn-left", "dock"], "fp16", lights)
+    assert state(model) == (["stop", "turn-left", "dock"], ANY, lights)
+    assert np.array_equal(
+        Bank.load(Model.open(model)).classes["stop"][0], released.classes["stop"][0]
+    )
+    other = "format-2-symbols" if fixture != "format-2-symbols" else "format-1-symbols"
+    update(FIXTURES / other, model)
+    assert {"stop", "turn-left", "dock"} == set(state(model)[0])
+    assert set(lights) <= set(state(model)[2])
+    for _ in range(3):
+        undo(model)
+    assert (Model.open(model), state(model)[2]) == (old, lights)
 
 
 @pytest.mark.parametrize(
     "command",
     [
-        ("enroll", "dock", "dock.png"),
+        ("enroll", "dock", "dock.png", "--force"),
+        ("update", FIXTURES / "format-1-symbols"),
         ("export", "--fp16"),
         ("calibrate", "noon", "--source", "card.png", "--roi", CARD),
     ],
@@ -68,7 +83,7 @@ def test_a_kill_at_any_write_leaves_the_old_state_or_the_new(cli, tiny, tmp_path
     save(tmp_path / "card.png", with_card(scene()))
     old, seen = state(tiny), []
     with Recognizer(tiny) as running:
-        for writes in (1, 2, 4, 5, 6, 20):
+        for writes in (1, 2, 5, 7, 9, 10, 99):
             done = cli(*command, cwd=tmp_path, setup=_KILL_AT_SYNC.format(writes))
             seen.append(state(tiny))
             assert running.classify(photo("stop")).nearest == "stop"
@@ -116,7 +131,7 @@ def forge(model, role, data):
 
 
 def test_a_graph_cannot_read_other_files(tiny):
-    graph = onnx.load_from_string(Model.open(tiny).read_role("fp32"))
+    graph = onnx.load_from_string(Model.open(tiny).read_graph("fp32"))
     tensor = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
     onnx.external_data_helper.set_external_data(tensor, "secret")
     forge(tiny, "fp32", graph.SerializeToString())

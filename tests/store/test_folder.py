@@ -17,7 +17,7 @@ def edit_manifest(model, edit):
 
 
 def test_a_damaged_file_is_named(model):
-    [bank] = model.glob("bank-*")
+    bank = model / Model.open(model).manifest.files["bank"].name
     bank.write_bytes(bank.read_bytes()[:-1] + b"!")
     with pytest.raises(InputError, match=f"{bank.name} is damaged"):
         Recognizer(model)
@@ -55,23 +55,32 @@ def test_a_full_disk_leaves_the_old_model_or_the_new(model, monkeypatch, writes_
         enroll("dock", [photo(placard("D7"))], model)
     now = Model.open(model)
     assert now.describe()["classes"] in (old, [*old, "dock"])
-    assert {p.name for p in model.iterdir()} - {".lock", "manifest.json"} == {
-        f.name for f in now.manifest.all_files()
-    }
+    assert {p.name for p in model.iterdir()} - {
+        ".lock",
+        "manifest.json",
+    } == now.manifest.kept_names()
 
 
 def test_writers_at_once_lose_nothing_and_leave_other_files_alone(model):
     (model / "notes.txt").write_text("mine")
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda name: enroll(name, [photo(placard(name))], model), ["A1", "B2", "C3"]))
+        list(
+            pool.map(
+                lambda name: enroll(name, [photo(placard(name))], model, force=True),
+                ["A1", "B2", "C3"],
+            )
+        )
     assert {"A1", "B2", "C3"} <= set(Model.open(model).describe()["classes"])
     assert (model / "notes.txt").read_text() == "mine"
 
 
-def test_a_reader_starts_again_when_a_writer_overtakes_it(model):
+def test_a_reader_starts_again_when_a_writer_overtakes_it(model, monkeypatch):
+    monkeypatch.setattr("sillnet_edge.store.change.MOST_STEPS", 1)
+
     def read_slowly(opened):
         if "stop" in opened.class_names:
             remove_class("stop", model)
+            remove_class("caution", model)
         return opened.describe()
 
     assert "stop" not in read_consistently(model, read_slowly)["classes"]

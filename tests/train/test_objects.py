@@ -8,16 +8,16 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import PARTS, bench, lit, phone_shot, save, with_card
+from scenes import PARTS, lit, phone_shot, save, surface, with_card
 
 from sillnet_edge import InputError, Recognizer, calibrate, enroll
 from sillnet_edge.data.examples import photo_example
-from sillnet_edge.export import agreement
-from sillnet_edge.export.int8 import for_cpu, to_int8
+from sillnet_edge.export.int8 import to_int8
 from sillnet_edge.export.precision import export
 from sillnet_edge.runtime.backends.engine_builder import build_engine
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.kinds.objects.finder import PartFinder, find_parts
+from sillnet_edge.runtime.kinds.objects.kind import KIND as OBJECTS
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import Jitter
 from sillnet_edge.train import commands, dataset
@@ -79,9 +79,9 @@ def test_phone_shots_and_tight_crops_at_any_angle_agree(parts_model):
                 phone_shot(name, 12, **WOOD),
                 phone_shot(name, 13, **DIM),
             ]
-            pictures += [bench((name, 0, 0, 90, turn), size=(90, 90)) for turn in (0, 70, 200)]
+            pictures += [surface((name, 0, 0, 90, turn), size=(90, 90)) for turn in (0, 70, 200)]
             assert [reading.label for reading in recognizer.classify_many(pictures)] == [name] * 6
-        strangers = [phone_shot("key"), bench(), bench(**WOOD), np.zeros((50, 50, 3), np.uint8)]
+        strangers = [phone_shot("key"), surface(), surface(**WOOD), np.zeros((50, 50, 3), np.uint8)]
         assert [recognizer.classify(picture).label for picture in strangers] == [None] * 4
 
 
@@ -93,13 +93,13 @@ def test_flat_parts_are_found_on_a_plain_bench_with_or_without_depth(parts_model
         for options in ({}, {"depth": depth, "intrinsics": (600, 600, 320, 240)}):
             found = {
                 r.label: r
-                for r in recognizer.process(bench(*placed), track=False, **options).objects
+                for r in recognizer.process(surface(*placed), track=False, **options).objects
             }
             assert set(found) == {"washer", "bolt", "fuse"}
             for name, left, top, width, _ in placed:
                 assert found[name].box.iou(Box(left, top, left + width, top + width)) > 0.4
         assert found["fuse"].position[2] == pytest.approx(0.56)
-        assert recognizer.process(bench(), track=False).objects == []
+        assert recognizer.process(surface(), track=False).objects == []
 
 
 def test_enroll_eval_and_inspect_need_no_torch(cli, parts_model, data, tmp_path):
@@ -119,7 +119,7 @@ def test_enroll_eval_and_inspect_need_no_torch(cli, parts_model, data, tmp_path)
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
 def test_every_precision_agrees_and_builds(parts_model, tmp_path, precision, monkeypatch):
-    monkeypatch.setitem(agreement._CROPS, "objects", 96)
+    monkeypatch.setattr("sillnet_edge.runtime.kinds.objects.enrolment._TRIAL_CROPS", 96)
     model = shutil.copytree(parts_model, tmp_path / "model")
     graph = export(model, precision).graph.read_bytes()
     with Recognizer(model, backend="cpu") as recognizer:
@@ -130,9 +130,9 @@ def test_every_precision_agrees_and_builds(parts_model, tmp_path, precision, mon
 
 def test_a_convolutional_backbone_quantises_too():
     model = Model.open(Path(__file__).parents[1] / "fixtures" / "format-2-objects")
-    fp32, crops = model.read_role("fp32"), model.read_arrays("probes")["pixels"]
-    int8 = to_int8(fp32, crops)
-    for graph in (int8, for_cpu(fp32, int8, crops)):
+    fp32, crops = model.read_graph("fp32"), model.read_arrays("probes")["pixels"]
+    plan = OBJECTS.int8_plan(onnx.load_from_string(fp32).graph)
+    for graph in to_int8(fp32, plan, crops):
         kinds = [node.op_type for node in onnx.load_from_string(graph).graph.node]
         assert kinds.index("Conv") < kinds.index("QuantizeLinear")  # pixels are prepared in floats
         assert np.median((run_on_cpu(graph, crops) * run_on_cpu(fp32, crops)).sum(1)) > 0.98
@@ -140,7 +140,7 @@ def test_a_convolutional_backbone_quantises_too():
 
 def test_retraining_keeps_the_site(data, small_backbone, tmp_path):
     model, options = tmp_path / "model", {"backbone": small_backbone, "input_size": 48, "steps": 2}
-    card = save(tmp_path / "card.png", lit(with_card(bench()), (1.2, 1, 0.6)))
+    card = save(tmp_path / "card.png", lit(with_card(surface()), (1.2, 1, 0.6)))
     warm = calibrate("warm", model, source=card, roi="270,190,100,100")
     commands.train(data, model, light="warm", **options)
     enroll("key", [save(tmp_path / "key.png", PARTS["key"])], model)
@@ -193,11 +193,11 @@ def test_the_vectors_stay_unless_jitter_clearly_wins(accuracy, wins):
 def test_near_duplicates_are_held_out_together():
     poses = [(100 + 30 * n, 60, 120, 36 * n) for n in range(10)]
     frames = [
-        (pose, bench(("bracket", pose[0] + n, *pose[1:]), seed=n))
+        (pose, surface(("bracket", pose[0] + n, *pose[1:]), seed=n))
         for pose in poses
         for n in range(3)
     ]
-    examples = [photo_example(frame, "objects") for _, frame in frames]
+    examples = [photo_example(frame, OBJECTS.trim) for _, frame in frames]
     pose_of = {id(example): pose for example, (pose, _) in zip(examples, frames, strict=True)}
     kept, held = ({pose_of[id(e)] for e in part} for part in hold_out(examples, 0))
     assert (len(kept), len(held)) == (8, 2)
@@ -207,7 +207,7 @@ def test_near_duplicates_are_held_out_together():
 def test_one_light_is_told_from_several():
     def photos(*lights):
         return [
-            photo_example(phone_shot("fuse", n, gains=g), "objects")
+            photo_example(phone_shot("fuse", n, gains=g), OBJECTS.trim)
             for n, g in enumerate(lights * 3)
         ]
 
@@ -222,7 +222,7 @@ def test_a_stray_file_or_option_stops_training(data, tmp_path):
         commands.train(folder, tmp_path / "model", preset="paper")
     with pytest.raises(InputError, match="'resnet19' is not a backbone"):
         commands.train(folder, tmp_path / "model", backbone="resnet19")
-    save(folder / "overview.jpg", bench(("bolt", 50, 50, 200, 0)))
+    save(folder / "overview.jpg", surface(("bolt", 50, 50, 200, 0)))
     with pytest.raises(InputError, match=r"overview\.jpg counts as a drawing.*--kind objects"):
         dataset.from_folder(folder, None)
 
@@ -230,21 +230,21 @@ def test_a_stray_file_or_option_stops_training(data, tmp_path):
 def test_a_cup_that_depth_parts_in_two_is_also_tried_whole():
     depth = np.full((480, 640), 0.8, np.float32)
     depth[100:160, 200:300], depth[160:260, 205:295] = 0.75, 0.68
-    boxes = [proposal.box for proposal in PartFinder().candidates(bench(), depth)]
+    boxes = [proposal.box for proposal in PartFinder().candidates(surface(), depth)]
     assert len(boxes) == 3
     assert boxes[-1].iou(Box(200, 100, 300, 260)) > 0.85
 
 
 def test_a_tiny_part_is_framed_as_a_large_one_is():
-    shots = [bench(("fuse", 900, 700, width, 0), size=(2048, 1536)) for width in (50, 500)]
+    shots = [surface(("fuse", 900, 700, width, 0), size=(2048, 1536)) for width in (50, 500)]
     tiny, large = ((PartRule(70, 0.02).cut(shot).mean(2) < 140).mean() for shot in shots)
     assert tiny == pytest.approx(large, rel=0.35)
 
 
 def test_a_small_part_keeps_its_detail():
-    shot = bench(("bolt", 1500, 900, 200, 0), size=(2048, 1536))
-    assert photo_example(shot, "objects").pixels.shape[0] == 192
-    assert (photo_example(shot, "objects").pixels.mean(2) < 120).mean() > 0.1
+    shot = surface(("bolt", 1500, 900, 200, 0), size=(2048, 1536))
+    assert photo_example(shot, OBJECTS.trim).pixels.shape[0] == 192
+    assert (photo_example(shot, OBJECTS.trim).pixels.mean(2) < 120).mean() > 0.1
 
 
 @given(

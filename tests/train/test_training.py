@@ -2,13 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import ImageDraw
 from scenes import SIGNS, photo, placard, save, scene
 
 from sillnet_edge import InputError, Recognizer, enroll
 from sillnet_edge.data.drawings import prepare_drawing
-from sillnet_edge.data.examples import photo_example
-from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.kinds.lookup import enroller_of
+from sillnet_edge.runtime import kinds
 from sillnet_edge.store.folder import Model
 from sillnet_edge.train import commands, dataset
 from sillnet_edge.train.options import TrainOptions
@@ -17,7 +16,6 @@ from sillnet_edge.vision.resize import stretch
 
 torch = pytest.importorskip("torch")
 
-from sillnet_edge.train import commit  # noqa: E402
 from sillnet_edge.train.common import losses  # noqa: E402
 from sillnet_edge.train.finder.network import FinderNet  # noqa: E402
 from sillnet_edge.train.symbols import base, learn, network  # noqa: E402
@@ -67,11 +65,11 @@ def test_a_doubtful_layout_stops_training(data):
         path.unlink()
     with pytest.raises(InputError, match=r"turn-right\.png counts as a drawing.*--kind"):
         dataset.from_folder(data, None)
-    assert len(dataset.from_folder(data, "symbols").classes) == 3
+    assert len(dataset.from_folder(data, kinds.named("symbols")).classes) == 3
     (data / "turn-right.png").rename(data / "turn-right/drawing.png")
-    assert dataset.from_folder(data, None).kind == "objects"
+    assert dataset.from_folder(data, None).kind.name == "objects"
     save(data / "stop/drawing.png", SIGNS["stop"])
-    assert dataset.from_folder(data, None).kind == "symbols"
+    assert dataset.from_folder(data, None).kind.name == "symbols"
 
 
 def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(model, data):
@@ -90,7 +88,7 @@ def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(mo
         ]
         assert recognizer.process(scene(("stop", 90, 60, 70))).objects[0].label == "stop"
     assert len(retrained.manifest.unknown) == 1
-    listed = {file.name for file in retrained.manifest.all_files()}
+    listed = retrained.manifest.kept_names()
     assert {path.name for path in model.iterdir()} == listed | {
         ".lock",
         "manifest.json",
@@ -101,24 +99,27 @@ def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(mo
     assert [len(examples) for examples in stored.classes.values()] == [5, 5, 5, 3]
 
 
-def test_a_misfiled_photo_does_not_take_another_class(trained, caplog):
-    photos = [
-        photo_example(photo(name, seed=1), "symbols") for name in ("stop", "turn-left", "caution")
-    ]
-    taught = dataset.from_samples()
-    taught.classes = {name: taught.classes[name] for name in ("stop", "turn-left")}
-    taught.add("stop", photos)
-    enroller = enroller_of(Model.open(trained))
-    learnt = {name: enroller.learn(examples) for name, examples in taught.classes.items()}
-    bank = Bank(commit.without_misfiled(learnt, taught), enroller.backgrounds[:0])
-    with Recognizer(trained) as recognizer:
-        recognizer.bank = bank
-        assert [recognizer.classify(p.pixels).label for p in photos] == [
-            "stop",
-            "turn-left",
-            "stop",
-        ]
+def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(data, tmp_path, caplog):
+    model, misfiled = tmp_path / "model", photo("turn-left", seed=6)
+    save(data / "stop/misfiled.jpg", misfiled)
+    save(data / "stop/halt.jpg", photo(halt := placard("HALT", "white", "red")))
+    patched = SIGNS["turn-right"].copy()
+    ImageDraw.Draw(patched).ellipse((40, 150, 70, 180), "white")
+    save(data / "_unknown/frame.jpg", scene((patched, 300, 200, 90)))
+    commands.train(data, model, input_size=96, steps=2)
     assert "Some photos of 'stop' look like 'turn-left'" in caplog.text
+    enroll("stop", [photo("stop", seed=20)], model)
+    with Recognizer(model) as recognizer:
+        assert recognizer.classify(misfiled).label == "turn-left"
+        assert recognizer.classify(photo(halt, seed=3)).label == "stop"
+        assert not any(r.label for r in recognizer.process(scene((patched, 300, 200, 90))).objects)
+    again = commands.train(None, model)
+    assert (again.manifest.crop.size, again.manifest.options.steps) == (96, 2)
+    left_out = [
+        p["source"] for p in again.describe()["pictures"]["stop"] if p["status"] == "excluded"
+    ]
+    assert left_out == ["misfiled.jpg"]
+    assert TrainOptions().repeating(again.manifest, ["input_size"]).input_size is None
 
 
 def test_fine_print_gets_the_larger_input():

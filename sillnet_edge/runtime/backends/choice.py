@@ -51,7 +51,7 @@ class Graphs:
     ) -> "Graphs":
         """One beside the recogniser's. It is read now, since the folder may change before its use."""
         half = model.manifest.precision != "fp32" and f"{purpose}-fp16" in model.manifest.files
-        graphs = {p: model.read_role(f"{purpose}-{p}") for p in ("fp32", "fp16")[: 1 + half]}
+        graphs = {p: model.read_graph(f"{purpose}-{p}") for p in ("fp32", "fp16")[: 1 + half]}
         return cls(purpose, graphs.__getitem__, graphs, "fp16" if half else "fp32", shapes, probes)
 
     @classmethod
@@ -59,7 +59,7 @@ class Graphs:
         manifest = model.manifest
         return cls(
             "recogniser",
-            model.read_role,
+            model.read_graph,
             manifest.files,
             manifest.precision,
             [(count, manifest.crop.size, manifest.crop.size, 3) for count in CROP_BATCHES],

@@ -8,8 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sillnet_edge.data import folders
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
@@ -85,19 +83,19 @@ def evaluate(
 ) -> Evaluation:
     """Photos are crops if the recogniser's region is "full". Otherwise the best find in each counts."""
     evaluation, classes = Evaluation(), set(recognizer.classes)
-    are_crops = recognizer.region == "full"
-
-    def read(path: Path) -> Pixels:
-        return recognizer.model.crop.cut(read_rgb(path, DETAIL)) if are_crops else read_rgb(path)
+    are_crops = recognizer.stream.region == "full"
 
     def decode(chunk: list[tuple[str, Path]]) -> list[tuple[str, Path, Pixels]]:
-        return [(folder, path, read(path)) for folder, path in chunk]
+        return [
+            (folder, path, read_rgb(path, DETAIL) if are_crops else read_rgb(path))
+            for folder, path in chunk
+        ]
 
     def trials() -> Iterator[Trial]:
         for chunk in _ahead(decode, _listing(Path(photos)), _CROPS_AT_ONCE if are_crops else 1):
             pictures = [rgb for _, _, rgb in chunk]
             readings = (
-                recognizer.classify_inputs(np.stack(pictures))
+                recognizer.classify_many(pictures)
                 if are_crops
                 else [_best(recognizer, pictures[0])]
             )

@@ -26,21 +26,21 @@ def time_calls(call: Callable[[], object], seconds: float) -> np.typing.NDArray[
 
 def benchmark(recognizer: Recognizer, seconds: float = 3.0) -> dict[str, Any]:
     """What `bench --json` prints. One crop is the whole `classify` call, copies included."""
-    model = recognizer.model
-    rule, probes = model.crop, model.read_arrays("probes")["pixels"]
+    engine = recognizer.engine
+    rule, probes = engine.networks.crop, engine.model.read_arrays("probes")["pixels"]
     crop, batch = (
         stretch(probes[0], _CROP_SIDE),
         np.resize(probes, (CROP_BATCHES[-1], *probes.shape[1:])),
     )
     frame = np.full((480, 640, 3), 110, np.uint8)
     frame[200 : 200 + _CROP_SIDE, 300 : 300 + _CROP_SIDE] = crop
-    embedding = recognizer.embed(probes[:1])[0]
+    embedding = engine.embed(probes[:1])[0]
     whole = time_calls(lambda: recognizer.classify(crop), seconds / 3)
     batched = time_calls(lambda: recognizer.classify_many(batch), seconds / 4)
     stages: dict[str, Callable[[], object]] = {
         "crop": lambda: rule.cut(crop),
-        "network": lambda: recognizer.embed(probes[:1]),
-        "score": lambda: recognizer.bank.judge(embedding),
+        "network": lambda: engine.embed(probes[:1]),
+        "score": lambda: engine.bank.judge(embedding),
         "find_640x480": lambda: recognizer.find(frame),
         "process_640x480": lambda: recognizer.process(frame),
     }

@@ -18,6 +18,11 @@ def parse_region(text: Region) -> Region:
     return parse_box(text, f"{', '.join(_NAMES)} or ")
 
 
+def require_finder(region: Region, finder: Finder | None) -> None:
+    if region == "auto" and finder is None:
+        raise InputError("--region auto needs a model: use centre, depth, full or X,Y,W,H")
+
+
 def propose(
     region: Region, rgb: Pixels, depth: Floats | None, finder: Finder | None
 ) -> list[Proposal]:
@@ -35,6 +40,5 @@ def propose(
         return standing_out(depth)
     if region == "full":
         return [Proposal(Box(0, 0, width, height))]
-    if finder is None:
-        raise InputError("--region auto needs a model: use centre, depth, full or X,Y,W,H")
+    assert finder
     return finder.candidates(rgb, depth)

@@ -1,40 +1,47 @@
-"""Turns a class's pictures into bank vectors with the model's own graphs, and no torch."""
+"""What each kind supplies. No other code asks which kind a model is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from sillnet_edge.calibration.profiles import site_vectors
+from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
-from sillnet_edge.runtime.bank.prototypes import prototypes
+from sillnet_edge.runtime.bank.prototypes import Look
 from sillnet_edge.runtime.bank.scoring import ClassVectors
-from sillnet_edge.support.arrays import Floats, Pixels, unit
+from sillnet_edge.runtime.finding.interface import Finder
+from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import KindName
+from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.crop import CropRule
 
-_SAME_UNKNOWN = 0.8  # a cosine
+if TYPE_CHECKING:
+    import onnx
 
 
 class Enroller(ABC):
+    """Turns a class's pictures into bank vectors with the model's own graphs, and no torch."""
+
     def __init__(self, backgrounds: Floats) -> None:
         """`backgrounds` are embeddings of crops with nothing in them."""
         self.backgrounds = backgrounds
 
     @abstractmethod
-    def learn(self, examples: Sequence[Example]) -> ClassVectors: ...
+    def embed_picture(self, example: Example, among: int) -> Floats:
+        """The mean over varied copies of it. `among` is how many pictures its class has."""
 
     @abstractmethod
-    def mean_embeddings(self, examples: Sequence[Example]) -> Iterable[Floats]:
-        """For each example, the mean over its varied copies."""
+    def fit(self, looks: Sequence[Look]) -> ClassVectors: ...
 
     @abstractmethod
     def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
         """Crops that the camera might give of it."""
 
-    def learn_unknown(self, examples: Sequence[Example]) -> Floats:
-        if not examples:
-            return self.backgrounds[:0]
-        return unit(
-            prototypes(examples, self.mean_embeddings(examples), _SAME_UNKNOWN, len(examples))
-        )
+    @abstractmethod
+    def trial_crops(self, examples: Sequence[Example], seed: int) -> Pixels:
+        """For checking a graph. About a sixth are very dark, and a sixth blown out."""
 
     def sample(self, examples: Sequence[Example], count: int, seed: int) -> Pixels:
         """Fresh crops of these pictures, taken in turn."""
@@ -42,3 +49,40 @@ class Enroller(ABC):
         shares = np.diff(np.linspace(0, count, len(examples) + 1).round().astype(int))
         pairs = zip(examples, shares.tolist(), strict=True)
         return np.concatenate([self.copies(e, share, random) for e, share in pairs if share])
+
+
+class Int8Plan(NamedTuple):
+    layers: list[str]  # the nodes that get Q/DQ for TensorRT
+    # For a CPU: that graph with unsigned activations, or these nodes quantised afresh.
+    cpu_method: Literal["unsigned", "dynamic", "static"]
+    cpu_layers: Sequence[str] = ()
+
+
+class Kind(ABC):
+    name: KindName
+    extra: str  # what pip must install to train it
+    from_drawings: bool  # as a rule; if not, it is learnt from photos and validated on others
+
+    @abstractmethod
+    def crop_rule(self, stored: CropRule) -> CropRule: ...
+
+    @abstractmethod
+    def trim(self, photo: Pixels) -> Pixels:
+        """What is worth storing of a photo."""
+
+    @abstractmethod
+    def finder(self, model: Model, backends: Sequence[str]) -> Finder: ...
+
+    @abstractmethod
+    def enroller(self, model: Model, lighting: Lighting) -> Enroller: ...
+
+    @abstractmethod
+    def int8_plan(self, graph: "onnx.GraphProto") -> Int8Plan: ...
+
+    @abstractmethod
+    def panels(self, model: Model, photo: Pixels, example: Example) -> dict[str, Pixels]:
+        """What `inspect` shows, by caption."""
+
+    def enroller_on_site(self, model: Model) -> Enroller:
+        """With the light profiles of the model's folder."""
+        return self.enroller(model, Lighting(site_vectors(model.folder), model.manifest.jitter))

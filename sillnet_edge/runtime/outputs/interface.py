@@ -21,6 +21,7 @@ class Update(NamedTuple):
     dropped: int  # frames so far that came faster than they could be taken
     reconnects: int
     gains: Floats | None = None  # that corrected the frame's colours, if any did
+    model: str = ""  # its id
 
     @property
     def corrected(self) -> Pixels:
@@ -32,6 +33,7 @@ class Update(NamedTuple):
             "frame": self.number,
             "time": round(self.frame.time, 4),
             "source": self.frame.source,
+            "model": self.model,
             "backend": self.backend,
             "latency_ms": round(self.result.latency_ms, 3),
             "dropped": self.dropped,

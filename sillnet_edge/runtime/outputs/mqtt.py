@@ -56,7 +56,11 @@ class Mqtt(Output):
                 if event.track and reading.track == event.track
             )
             message = next((reading.as_json() for reading in seen), {}) | event._asdict()
-            message |= {"time": update.frame.time, "source": update.frame.source}
+            message |= {
+                "time": update.frame.time,
+                "source": update.frame.source,
+                "model": update.model,
+            }
             if self._client.publish(
                 f"{self._topic}/events", json.dumps(message), qos=1
             ).rc.name.endswith("QUEUE_SIZE"):

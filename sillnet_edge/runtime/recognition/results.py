@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+from sillnet_edge.runtime.bank.scoring import Match
 from sillnet_edge.vision.geometry import Box
 
 Position = tuple[float, float, float]
@@ -14,6 +15,10 @@ class Reading(NamedTuple):
     box: Box
     track: int | None = None
     position: Position | None = None  # metres, in the colour camera's optical frame
+
+    @classmethod
+    def of(cls, match: Match, box: Box) -> "Reading":
+        return cls(match.label, match.nearest, match.score, box)
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"score": round(self.score, 4)}

@@ -17,7 +17,7 @@ from flask import Flask, Response, abort, request
 from PIL import Image
 
 from sillnet_edge.errors import InputError
-from sillnet_edge.runtime.enrolment import enroll
+from sillnet_edge.runtime.editing.enrolment import enroll
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.listener import WebServer
 from sillnet_edge.support.arrays import Pixels

@@ -7,18 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save
 from torch import Tensor
 
 from sillnet_edge.data.examples import Example, even_spread
 from sillnet_edge.export.from_torch import to_onnx
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
 from sillnet_edge.runtime.kinds.objects.enrolment import ObjectEnroller
-from sillnet_edge.support.progress import heartbeat, track
+from sillnet_edge.support.progress import heartbeat
 from sillnet_edge.train.commit import Trained
 from sillnet_edge.train.common.device import pick_device, place
 from sillnet_edge.train.common.logs import open_log
-from sillnet_edge.train.common.weights import half_precision, read_tensors
+from sillnet_edge.train.common.weights import read_tensors
 from sillnet_edge.train.dataset import TrainingSet
 from sillnet_edge.train.objects.finetune import default_steps, fit
 from sillnet_edge.train.objects.fuse import streamline
@@ -42,7 +41,7 @@ def prepare(options: TrainOptions) -> tuple[ObjectNet, ObjectAugmenter]:
     return network, ObjectAugmenter(PartRule(size, _MARGIN), repository, options.lighting)
 
 
-def learn_objects(training_set: TrainingSet, options: TrainOptions) -> Trained:
+def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
     _advise_on_light(training_set)
     network, augmenter = prepare(options)
     if training_set.validation:
@@ -58,13 +57,9 @@ def learn_objects(training_set: TrainingSet, options: TrainOptions) -> Trained:
     _report(right, held, bool(training_set.validation))
 
     backgrounds = network.embed(augmenter.empty_views(96, np.random.default_rng(options.seed)))
-    enroller = ObjectEnroller(network.embed, augmenter, backgrounds)
-    named = track(training_set.classes.items(), "Filling the class bank")
-    learnt = {name: enroller.learn(examples) for name, examples in named}
-    network, size = network.cpu(), augmenter.rule.size
-    weights = save(half_precision(network))
+    size, cpu = augmenter.rule.size, deepcopy(network).cpu()
     with heartbeat("Writing the graph"):
-        streamline(lean := deepcopy(network))
+        streamline(lean := deepcopy(cpu))
         pixels = {"pixels": torch.zeros(2, size, size, 3, dtype=torch.uint8)}
         graphs = {"fp32": to_onnx(lean, lean, pixels, ["output"])}
     name = options.backbone or BACKBONE
@@ -75,17 +70,8 @@ def learn_objects(training_set: TrainingSet, options: TrainOptions) -> Trained:
     )
     if right:
         made["validation"] = f"{sum(right)} of {len(right)}"
-    return Trained(
-        "objects",
-        augmenter.rule,
-        network,
-        graphs,
-        weights,
-        augmenter.repository,
-        enroller,
-        learnt,
-        made,
-    )
+    enroller = ObjectEnroller(network.embed, augmenter, backgrounds)
+    return Trained(augmenter.rule, cpu, graphs, augmenter.repository, enroller, made)
 
 
 def nearest_is_right(

@@ -4,14 +4,13 @@ import logging
 from dataclasses import replace
 
 import torch
-from safetensors.torch import save
 
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.bank.repository import features_from_bytes
 from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
 from sillnet_edge.store.atomic import digest
 from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.support.progress import heartbeat, track
+from sillnet_edge.support.progress import heartbeat
 from sillnet_edge.train.commit import Trained
 from sillnet_edge.train.common.device import pick_device
 from sillnet_edge.train.common.logs import open_log
@@ -37,7 +36,7 @@ _WORTH_THE_COST = 0.08  # two copies of one picture come no further apart than t
 _TOO_CLOSE = 0.88  # the cosine between two tuned classes at which photos start to be confused
 
 
-def learn_symbols(training_set: TrainingSet, options: TrainOptions) -> Trained:
+def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
     path = options.base or SHIPPED
     base = Base.load(path)
     if options.preset not in (None, base.architecture.preset):
@@ -58,12 +57,7 @@ def learn_symbols(training_set: TrainingSet, options: TrainOptions) -> Trained:
     enroller = SymbolEnroller(
         graphs.__getitem__, size, base.repository, backgrounds, options.lighting
     )
-    classes = track(training_set.classes.items(), "Filling the class bank")
-    learnt = {name: enroller.learn(examples) for name, examples in classes}
-    weights = save({name: value.contiguous() for name, value in network.state_dict().items()})
-    return Trained(
-        "symbols", CropRule(size), network, graphs, weights, base.repository, enroller, learnt, made
-    )
+    return Trained(CropRule(size), network, graphs, base.repository, enroller, made)
 
 
 def _tune(base: Base, training_set: TrainingSet, options: TrainOptions) -> SillNet:

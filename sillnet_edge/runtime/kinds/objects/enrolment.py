@@ -1,18 +1,20 @@
 """Learns a solid thing from staged views of its photos."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from zlib import crc32
 
 import numpy as np
 
 from sillnet_edge.data.examples import Example
-from sillnet_edge.runtime.bank.prototypes import prototypes
+from sillnet_edge.runtime.bank.prototypes import Look
 from sillnet_edge.runtime.bank.scoring import ClassVectors
 from sillnet_edge.runtime.bank.thresholds import fit_object
 from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
 from sillnet_edge.support.arrays import Floats, Pixels
 
-_CLASS_VIEWS, _UNKNOWN_VIEWS = 96, 8
+_CLASS_VIEWS, _FEWEST_VIEWS = 96, 2
+_TRIAL_CROPS = 256
 
 
 class ObjectEnroller(Enroller):
@@ -22,20 +24,16 @@ class ObjectEnroller(Enroller):
         super().__init__(backgrounds)
         self._embed, self._augmenter = embed, augmenter
 
-    def learn(self, examples: Sequence[Example]) -> ClassVectors:
-        chosen, views = self._augmenter.class_views(
-            examples, _CLASS_VIEWS, np.random.default_rng(0)
-        )
-        ends = np.cumsum([len(of_example) for of_example in views])
-        embeddings = np.split(self._embed(np.concatenate(views)), ends[:-1])
-        return fit_object(
-            prototypes(chosen, (part.mean(0) for part in embeddings)), self.backgrounds
-        )
+    def embed_picture(self, example: Example, among: int) -> Floats:
+        count = max(_FEWEST_VIEWS, round(_CLASS_VIEWS / among))
+        random = np.random.default_rng(crc32(example.pixels.tobytes()))
+        return np.asarray(self._embed(self._augmenter.views(example, count, random)).mean(0))
 
-    def mean_embeddings(self, examples: Sequence[Example]) -> Iterator[Floats]:
-        random = np.random.default_rng(0)
-        for example in examples:
-            yield self._embed(self._augmenter.views(example, _UNKNOWN_VIEWS, random)).mean(0)
+    def fit(self, looks: Sequence[Look]) -> ClassVectors:
+        return fit_object(np.stack([look.mean for look in looks]), self.backgrounds)
 
     def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
         return self._augmenter.views(example, count, random)[:count]
+
+    def trial_crops(self, examples: Sequence[Example], seed: int) -> Pixels:
+        return self.sample(examples, _TRIAL_CROPS, seed)  # staging exposes some badly

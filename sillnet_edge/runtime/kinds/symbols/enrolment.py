@@ -1,15 +1,16 @@
 """Learns a symbol from rendered copies, mixing features with the illumination repository."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from zlib import crc32
 
 import numpy as np
 
 from sillnet_edge.calibration.colour import apply_gains
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.drawings import prepare_drawing
-from sillnet_edge.data.examples import Example, even_spread
+from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
-from sillnet_edge.runtime.bank.prototypes import prototypes
+from sillnet_edge.runtime.bank.prototypes import Look
 from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolate
 from sillnet_edge.runtime.bank.scoring import ClassVectors
 from sillnet_edge.runtime.bank.thresholds import fit_symbol
@@ -23,7 +24,8 @@ _COPIES = 96  # of a drawing; more gain nothing measurable
 _CAST_SHARE = 0.25  # as many again are coloured by illumination vectors
 _BATCH = 32
 _PHOTO_VIEWS = ((0.0, 0.0), (0.0, 0.08), (0.05, 0.0), (0.0, 0.16))  # trimmed by, then padded by
-_MOST_PHOTOS = 256  # more do not move a mean
+_TRIAL_CROPS = 768
+_TRIAL_GAINS = np.array([1, 1, 0.08, 1, 1, 3], np.float32)
 
 
 class SymbolEnroller(Enroller):
@@ -47,18 +49,20 @@ class SymbolEnroller(Enroller):
         side = self._classifier.get_inputs()[0].shape[-1]
         self._lights = interpolate(features_from_bytes(repository, side), _BATCH // 2, random)
 
-    def learn(self, examples: Sequence[Example]) -> ClassVectors:
-        photos = even_spread([e for e in examples if not e.drawn], _MOST_PHOTOS)
-        examples = [e for e in examples if e.drawn] + photos
-        return fit_symbol(prototypes(examples, self.mean_embeddings(examples)), self.backgrounds)
+    def embed_picture(self, example: Example, among: int) -> Floats:
+        crops = self._render(example, self._numbers) if example.drawn else self._views(example)
+        random = np.random.default_rng(0 if example.drawn else crc32(example.pixels.tobytes()))
+        casts = self._lighting.casts(round(len(crops) * _CAST_SHARE), random)
+        coloured = np.stack(list(map(apply_gains, crops, casts)))
+        return np.asarray(self.embed(np.concatenate([crops, coloured])).mean(0))
 
-    def mean_embeddings(self, examples: Sequence[Example]) -> Iterator[Floats]:
-        for place, example in enumerate(examples):
-            crops = self._render(example, self._numbers) if example.drawn else self._views(example)
-            count = round(len(crops) * _CAST_SHARE)
-            casts = self._lighting.casts(count, np.random.default_rng(place))
-            coloured = np.stack(list(map(apply_gains, crops, casts)))
-            yield self.embed(np.concatenate([crops, coloured])).mean(0)
+    def fit(self, looks: Sequence[Look]) -> ClassVectors:
+        return fit_symbol(np.stack([look.mean for look in looks]), self.backgrounds)
+
+    def trial_crops(self, examples: Sequence[Example], seed: int) -> Pixels:
+        gains = np.resize(_TRIAL_GAINS, _TRIAL_CROPS)[:, None, None, None]
+        crops = self.sample(examples, _TRIAL_CROPS, seed) * gains
+        return np.asarray(crops.clip(0, 255).round(), np.uint8)
 
     def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
         if example.drawn:

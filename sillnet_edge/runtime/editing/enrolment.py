@@ -1,0 +1,114 @@
+"""Adds, extends, renames and removes classes, and removes single pictures."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from sillnet_edge.data.examples import photo_example, read_examples
+from sillnet_edge.data.folders import pictures_under
+from sillnet_edge.errors import InputError
+from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.editing.draft import Draft
+from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_twins
+from sillnet_edge.runtime.editing.rejects import named_within
+from sillnet_edge.store.change import changing_model
+from sillnet_edge.store.folder import Folder, Model
+from sillnet_edge.store.manifest import UNKNOWN, Status
+from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.names import clean_name
+from sillnet_edge.vision.io import require_rgb
+
+
+def enroll(
+    name: str,
+    pictures: Sequence[Folder | Pixels],
+    model: Folder = "model",
+    *,
+    force: bool = False,
+    group: str | None = None,
+) -> Model:
+    """Teach `name` from files, folders or RGB crops. `force` takes even another class's picture.
+
+    The name "_unknown" teaches things to reject, from whole frames too. Those can be given a
+    `group`, by which to remove them.
+    """
+    name, given = clean_name(name), _listed(pictures)
+    filed_as = clean_name(group) if group and name == UNKNOWN else ""
+    trim = kinds.of(Model.open(model).manifest).trim
+    examples = read_examples([path for path in given if isinstance(path, Path)], trim)
+    examples += [photo_example(rgb, trim) for rgb in given if not isinstance(rgb, Path)]
+    with changing_model(model) as change:
+        draft, check = Draft(change, change.model), None
+        if name == UNKNOWN:
+            examples += named_within(change.model, given)
+        elif not force:
+            check = partial(refuse_other_classes, draft, name)
+        status: Status = "forced" if force else "used"
+        draft.add(
+            name,
+            [e._replace(enrolled=True, status=status, filed_as=filed_as) for e in examples],
+            check,
+        )
+        warn_of_twins(draft.bank, [] if name == UNKNOWN else [name])
+        return draft.commit(f"enroll {name}: {len(examples)} picture{'s' * (len(examples) > 1)}")
+
+
+def remove_class(name: str, model: Folder = "model", *, group: str | None = None) -> Model:
+    """Forget a class and its pictures. "_unknown" forgets the things to reject, or one `group`."""
+    name = clean_name(name)
+    with changing_model(model) as change:
+        draft = Draft(change, change.model)
+        if name != UNKNOWN:
+            draft.require_class(name)
+            if len(draft.vectors) == 1:
+                raise InputError(f"{name!r} is the only class in {model}: enroll another first")
+        pictures = draft.pictures[name]
+        if group and not (pictures := [p for p in pictures if p.filed_as == clean_name(group)]):
+            raise InputError(
+                f"nothing to reject was taught as {group!r}: see sillnet-edge info --pictures, "
+                "and use enroll --remove-picture ID"
+            )
+        # A class that is still in DATA comes back with it, but what was taught here does not.
+        draft.removed += [picture.id for picture in pictures if picture.enrolled]
+        draft.remove(pictures)
+        return draft.commit(f"enroll {name} {group or ''}".strip() + " --remove")
+
+
+def rename_class(name: str, new: str, model: Folder = "model") -> Model:
+    """If `new` is a class already, `name` is merged into it."""
+    name, new = clean_name(name), clean_name(new)
+    if UNKNOWN in (name, new) or name == new:
+        raise InputError(f"{name!r} cannot be renamed to {new!r}: give two different classes")
+    with changing_model(model) as change:
+        draft = Draft(change, change.model)
+        draft.require_class(name)
+        draft.rename(name, new)
+        return draft.commit(f"enroll {name} --rename {new}")
+
+
+def remove_picture(picture: str, model: Folder = "model") -> Model:
+    """`picture` is an id, as `info` lists them. It stays out even if it is still in DATA."""
+    with changing_model(model) as change:
+        draft = Draft(change, change.model)
+        for name, own in draft.pictures.items():
+            if found := [stored for stored in own if stored.id == picture]:
+                if name != UNKNOWN and all(p in found or p.status == "excluded" for p in own):
+                    raise InputError(
+                        f"that is the only picture of {name!r}: give --remove for the class"
+                    )
+                draft.removed.append(picture)
+                draft.remove(found)
+                return draft.commit(f"enroll {name} --remove-picture {picture}")
+    raise InputError(f"{model} has no picture {picture!r}: sillnet-edge info --pictures lists them")
+
+
+def _listed(pictures: Sequence[Folder | Pixels]) -> list[Path | Pixels]:
+    listed: list[Path | Pixels] = []
+    for picture in [pictures] if isinstance(pictures, str | Path) else pictures:
+        if isinstance(picture, str | Path):
+            listed += pictures_under(Path(picture)) if Path(picture).is_dir() else [Path(picture)]
+        else:
+            listed.append(require_rgb(picture))
+    if not listed:
+        raise InputError("there are no pictures to learn from: give a file, a folder or --camera")
+    return listed
