@@ -31,7 +31,7 @@ gpu-check: .venv-peers/installed
 jetson:
 	$(PYTHON) -m venv --system-site-packages .venv
 	.venv/bin/python -m pip install --upgrade pip
-	PATH=/usr/local/cuda/bin:$$PATH .venv/bin/pip install ".[$(EXTRAS)]"
+	PATH=/usr/local/cuda/bin:$$PATH .venv/bin/pip install "numpy<2" ".[$(EXTRAS)]"
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,7 @@
 """Accuracy and "unknown", from one drawing per class and a default `train`."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import data
@@ -54,11 +54,12 @@ def sign_free_crops(size: int) -> np.ndarray:
 def learn(enroller, examples):
     """A class's vectors, with no model folder."""
     embeddings = np.stack([enroller.embed_picture(e, len(examples)) for e in examples])
-    return enroller.fit(group_looks(embeddings, [example.drawn for example in examples]))
+    looks = group_looks(embeddings, [example.drawn for example in examples])
+    return enroller.fit(looks, lambda places: [examples[place] for place in places])
 
 
 class Scored:
-    """A model's embeddings of a set of photos, which any bank of that model can then judge."""
+    """A model's embeddings of a set of photos, which any bank can judge; and its own, verified answers."""
 
     def __init__(self, model: Path, pattern: str, root: Path = data.ROOT) -> None:
         with Recognizer(model, backend="cpu") as recognizer:
@@ -66,29 +67,39 @@ class Scored:
             self.size = self.model.manifest.crop.size
             self.crops, self.truth = photos(pattern, self.size, root)
             self.embeddings = recognizer.engine.embed(self.crops)
-            self.nothing = recognizer.engine.embed(sign_free_crops(self.size))
+        self._paths = sorted(root.glob(pattern))
+
+    @cached_property
+    def _readings(self):
+        with Recognizer(self.model.folder, backend="cpu") as recognizer:
+            chunks = (self._paths[start : start + 64] for start in range(0, len(self._paths), 64))
+            return [
+                r for chunk in chunks for r in recognizer.classify_many(list(map(read_rgb, chunk)))
+            ]
+
+    @cached_property
+    def _false_names(self):
+        with Recognizer(self.model.folder, backend="cpu") as recognizer:
+            return [
+                r.label is not None for r in recognizer.classify_many(sign_free_crops(self.size))
+            ]
 
     def answers(self, bank: Bank | None = None) -> tuple[np.ndarray, np.ndarray]:
-        matches = (bank or self.bank).judge_all(self.embeddings)
+        matches = bank.judge_all(self.embeddings) if bank else self._readings
         return np.array([v.nearest for v in matches]), np.array([v.label or "" for v in matches])
 
     def right(self, bank: Bank | None = None) -> np.ndarray:
         return self.answers(bank)[0] == self.truth
 
-    def only(self, names, unknown=None) -> Bank:
-        rejects = self.bank.unknown if unknown is None else unknown
-        return Bank({name: self.bank.classes[name] for name in names}, rejects)
-
-    def row(self, keep=slice(None), bank: Bank | None = None) -> list[str]:
-        nearest, label = (answer[keep] for answer in self.answers(bank))
-        false = [v.label is not None for v in (bank or self.bank).judge_all(self.nothing)]
+    def row(self, keep=slice(None)) -> list[str]:
+        nearest, label = (answer[keep] for answer in self.answers())
         truth = self.truth[keep]
         return [
             f"{len(truth):,}",
             percent(nearest == truth),
             percent(label == truth),
-            percent(false),
-            f"{self.size} px",
+            percent(self._false_names),
+            percent(self.answers(self.bank)[1][keep] == truth),
         ]
 
 
@@ -97,10 +108,9 @@ def one_shot(shop: Workshop) -> Table:
         Scored(shop.model(n), PHOTOS[n]) for n in ("gtsrb", "btsc", "tt100k", "logos")
     )
     return [
-        ["Photos", "Count", "Accuracy", "Recall", "False names", "Input"],
+        ["Photos", "Count", "Accuracy", "Recall", "False names", "Unverified recall"],
         ["GTSRB, 21 unseen classes, 43-way", *gtsrb.row()],
-        ["The same, 21-way", *gtsrb.row(bank=gtsrb.only(data.gtsrb_classes("unseen")))],
-        ["The first row, INT8", *Scored(shop.model("gtsrb", "int8"), PHOTOS["gtsrb"]).row()],
+        ["The same, INT8", *Scored(shop.model("gtsrb", "int8"), PHOTOS["gtsrb"]).row()],
         ["TT100K, 92-way", *tt100k.row()],
         ["BTSC test split, 62-way", *btsc.row()],
         [
@@ -129,7 +139,7 @@ def enrolment(shop: Workshop) -> Table:
     after = Scored(taught, PHOTOS["gtsrb-seen"])
     is_seen = np.isin(after.truth, seen)
     for name in unseen:
-        enroll(name, [data.ROOT / f"gtsrb/templates/{name}.png"], model)
+        enroll(name, [data.ROOT / f"gtsrb/templates/{name}.png"], model, force=True)
     both = Scored(model, PHOTOS["gtsrb-seen"])
     return [
         ["Trained on GTSRB's 22 seen drawings", "Result"],

@@ -107,6 +107,9 @@ def prepare(archives: Path) -> None:
         "objects",
         "cards",
         "cifar-fs",
+        "real-symbols",
+        "composed",
+        "clutter",
     ):
         if not (ROOT / name).exists():
             with tarfile.open(archives / f"{name}.tar.xz") as archive:

@@ -3,6 +3,7 @@
 import csv
 import tempfile
 import time
+from contextlib import suppress
 from unittest.mock import patch
 
 import data
@@ -49,9 +50,22 @@ def cards(_: Workshop) -> Table:
         [f"Worst error of {len(errors)} vectors, with `--roi`", f"{max(errors):.2f} levels"],
         [f"The same for the {len(found)} gray cards, found unaided", f"{max(found):.2f} levels"],
         ["Worst cast left in a card corrected by its own profile", f"{max(casts):.1%}"],
+        ["Rooms and tables with no card that pass for one", _without_a_card()],
         ["Refused", ", ".join(refused)],
         ["A first profile on the virtual D435i at 30 fps, slowest of four lights", _virtual()],
     ]
+
+
+def _without_a_card() -> str:
+    paths = [
+        *sorted((data.SPLITS / "rooms-test").iterdir()),
+        *sorted(data.ROOT.glob("objects/*/*/*"))[::12],
+    ]
+    accepted = 0
+    for path in paths:
+        with tempfile.TemporaryDirectory() as folder, suppress(InputError):
+            accepted += bool(calibrate("none", folder, source=path))
+    return f"{accepted} of {len(paths)}"
 
 
 def _virtual() -> str:
@@ -82,7 +96,9 @@ def site_light(shop: Workshop) -> Table:
 
     def bank(repository: np.ndarray, site) -> Bank:
         backgrounds = model.read_arrays("backgrounds")["embeddings"]
-        enroller = SymbolEnroller(model.read_graph, size, repository, backgrounds, Lighting(site))
+        enroller = SymbolEnroller(
+            model.read_graph, size, repository, backgrounds, Lighting(site), verifies=False
+        )
         return Bank({name: learn(enroller, d) for name, d in drawings.items()}, scored.bank.unknown)
 
     columns = []
@@ -98,7 +114,7 @@ def site_light(shop: Workshop) -> Table:
             scored.embeddings = recognizer.engine.embed(crops)
             columns.append([percent(scored.right(one)) for one in banks])
             scored.embeddings = recognizer.engine.embed(lit(crops, gains_towards(gains)))
-            columns[-1].append(percent(scored.right()))
+            columns[-1].append(percent(scored.right(scored.bank)))
     titles = (
         "No calibration",
         "The bank refreshed with the site's vector",

@@ -18,6 +18,7 @@ from workshop import Workshop
 TABLES = {
     "accuracy": ("one_shot", "enrolment", "few_photos", "drawing_forms", "repository"),
     "finding": ("whole_frames", "quiet_scenes"),
+    "printed": ("printed_symbols", "conveyor", "look_alikes"),
     "objects": (
         "other_lights",
         "strangers",
@@ -26,7 +27,7 @@ TABLES = {
         "additions_to_objects",
     ),
     "lights": ("cards", "site_light"),
-    "speed": ("one_crop", "on_gpu", "calls", "commands"),
+    "speed": ("one_crop", "calls", "commands"),
     "scaling": ("tenfold",),
     "soak": ("soak",),
     "sill_net": (

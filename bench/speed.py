@@ -1,58 +1,24 @@
 """Speed and memory. Peers run on the same backend, and without their own preprocessing."""
 
-import subprocess
-import time
-from pathlib import Path
-
 import cv2
 import data
 import numpy as np
-import onnx.compose
-import onnx.parser
 import onnxruntime
 import torch
+from peers import side_by_side, yolo_graph
 from table import Table
 from workshop import Workshop, command, cost_table
 
-from sillnet_edge import Recognizer, SillnetError, enroll
-from sillnet_edge.export.fp16 import to_fp16
+from sillnet_edge import Recognizer, enroll
 from sillnet_edge.export.from_torch import to_onnx
 from sillnet_edge.runtime.backends.onnx_runtime import session_options
-from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
 from sillnet_edge.runtime.evaluation.timing import benchmark, time_calls
 from sillnet_edge.support.arrays import unit
 from sillnet_edge.train.symbols.paper.network import PublishedNet
 from sillnet_edge.vision.io import read_rgb
 
-PEERS_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"
-ROUNDS, ROUND_SECONDS = 7, 0.25
 CROP = data.ROOT / "tt100k/photos/pl40"
-
-
-def yolo_graph(shop: Workshop, size: int) -> bytes:
-    path = shop.folder / f"yolo-{size}.onnx"
-    if not path.exists():
-        export = f"export(format='onnx', imgsz={size}, opset=18)"
-        script = f"from ultralytics import YOLO; YOLO('yolo11n-cls.yaml').{export}"
-        subprocess.run(
-            [PEERS_PYTHON.absolute(), "-c", script],
-            cwd=shop.folder,
-            check=True,
-            capture_output=True,
-        )
-        (shop.folder / "yolo11n-cls.onnx").rename(path)
-    return path.read_bytes()
-
-
-def side_by_side(calls: dict) -> dict[str, float]:
-    """Median milliseconds. Taking turns spreads the machine's moods over all of them."""
-    rounds = {name: [] for name in calls}
-    for _ in range(ROUNDS):
-        for name, call in calls.items():
-            time.sleep(0.1)  # for the last one's threads to stop spinning
-            rounds[name].append(np.median(time_calls(call, ROUND_SECONDS)))
-    return {name: float(np.median(times)) for name, times in rounds.items()}
 
 
 def bare_call(graph: bytes, size: int):
@@ -80,13 +46,14 @@ def _crop() -> np.ndarray:
 def one_crop(shop: Workshop) -> Table:
     crop = _crop()
     ours = {
-        p: Recognizer(shop.model("gtsrb", e), backend="cpu")
+        p: Recognizer(shop.model("gtsrb", e), backend="cpu", verify=False)
         for p, e in (("FP32", "fp16"), ("INT8", "int8"))
     }
+    ours = {"INT8, verified": Recognizer(shop.model("gtsrb", "int8"), backend="cpu")} | ours
     peers = {
         "The paper's network": bare_call(_paper_graph(), 64),
-        "YOLO11n-cls, 224 px": bare_call(yolo_graph(shop, 224), 224),
-        "YOLO11n-cls, 64 px": bare_call(yolo_graph(shop, 64), 64),
+        "YOLO11n-cls, 224 px": bare_call(yolo_graph(shop.folder, "yolo11n-cls", 224, 224), 224),
+        "YOLO11n-cls, 64 px": bare_call(yolo_graph(shop.folder, "yolo11n-cls", 64, 64), 64),
     }
     times = side_by_side(peers | {name: lambda r=r: r.classify(crop) for name, r in ours.items()})
     return [
@@ -97,45 +64,6 @@ def one_crop(shop: Workshop) -> Table:
             for name in peers
         ),
     ]
-
-
-def _with_byte_input(graph: bytes, size: int) -> bytes:
-    """A peer behind the input that our TensorRT backend feeds. Its copies shrink, which favours it."""
-    peer = onnx.load_from_string(graph)
-    front = onnx.parser.parse_model(f"""<ir_version: {peer.ir_version}, opset_import: ["" : 18]>
-        front (uint8[1, {size}, {size}, 3] pixels) => (float[1, 3, {size}, {size}] planes) {{
-            floats = Cast<to = 1>(pixels)
-            planes = Transpose<perm = [0, 3, 1, 2]>(floats)
-        }}""")
-    joined = onnx.compose.merge_models(front, peer, [("planes", peer.graph.input[0].name)])
-    joined.graph.node[-1].output[0] = joined.graph.output[0].name = "output"
-    del joined.graph.value_info[:]
-    return joined.SerializeToString()
-
-
-def on_gpu(shop: Workshop) -> Table:
-    rows = [
-        "`classify`, one crop, FP16",
-        "Crops a second in batches",
-        "YOLO11n-cls, 224 px, FP16",
-        "`process`, 640x480",
-        "Start to first answer",
-    ]
-    yolo = to_fp16(_with_byte_input(yolo_graph(shop, 224), 224))
-    try:
-        ours = Recognizer(shop.model("gtsrb"), backend="tensorrt")
-    except SillnetError:
-        return [["TensorRT", "Result"], *([row, ""] for row in rows)]
-    with ours, open_tensorrt(yolo, "fp16", [(1, 224, 224, 3)], lambda _: None) as peer:
-        crop, picture = _crop(), np.zeros((1, 224, 224, 3), np.uint8)
-        times = side_by_side(
-            {"ours": lambda: ours.classify(crop), "peer": lambda: peer.run(picture)}
-        )
-        stages = benchmark(ours)
-    start = command("run", "-m", shop.model("gtsrb"), "--source", min(CROP.iterdir())).seconds
-    figures = [f"{times['ours']:.3f} ms", f"{stages['crops_per_s']:,}", f"{times['peer']:.3f} ms"]
-    figures += [f"{stages['stages_ms']['process_640x480']:.2f} ms", f"{start:.2f} s"]
-    return [["TensorRT", "Result"], *map(list, zip(rows, figures, strict=True))]
 
 
 def _frame_rate(recognizer: Recognizer, frames: list[np.ndarray]) -> str:
@@ -154,19 +82,19 @@ def calls(shop: Workshop) -> Table:
         banks[count] = Bank(
             {str(i): ClassVectors(v, [0.5]) for i, v in enumerate(vectors)}, vectors[:0, 0]
         )
-    with Recognizer(model, backend="cpu") as recognizer:
+    with Recognizer(model, backend="cpu", verify=False) as unverified:
 
         def classify_among(count: int) -> None:
-            recognizer.engine.bank = banks[count]
-            recognizer.classify(crop)
+            unverified.engine.bank = banks[count]
+            unverified.classify(crop)
 
-        own, large = recognizer.engine.bank, cv2.resize(crop, (1000, 800))
         among = side_by_side({count: lambda count=count: classify_among(count) for count in banks})
-        recognizer.engine.bank = own
+    large = cv2.resize(crop, (1000, 800))
+    with Recognizer(model, backend="cpu") as recognizer:
         return [
             ["Python call, INT8", "Result"],
             [
-                "`classify` among 1,000 classes, over among 10",
+                "`classify` among 1,000 classes, over among 10, unverified",
                 f"{among[1000] / among[10] - 1:+.0%}",
             ],
             [

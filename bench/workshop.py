@@ -20,6 +20,7 @@ _MEASURE = (
     "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
 )
+_REAL_SYMBOLS = ("hazmat", "playing-cards", "ghs")
 
 
 class Cost(NamedTuple):
@@ -54,12 +55,18 @@ class Workshop:
         self.folder, self.budget = folder, budget
         if not (folder / "placards").exists():
             write_sample_signs(folder / "samples")
+            (folder / "tt100k-half").mkdir(exist_ok=True)
+            for path in sorted((data.ROOT / "tt100k/templates").iterdir())[::2]:
+                shutil.copy(path, folder / "tt100k-half")
             placards.write(folder / "placards", sorted((data.SPLITS / "rooms-test").iterdir()))
 
     def pictures(self, name: str) -> Path:
         special = {
             "samples": self.folder / "samples",
             "placards": self.folder / "placards/drawings",
+            "tt100k-half": self.folder / "tt100k-half",
+            **{name: data.ROOT / "real-symbols" / name / "templates" for name in _REAL_SYMBOLS},
+            **{name: data.ROOT / "composed" / name / "templates" for name in ("conveyor", "walls")},
             "gtsrb-seen": data.SPLITS / "seen-drawings",
         }
         if name.startswith("objects"):
@@ -70,7 +77,8 @@ class Workshop:
         path = self.folder / f"{name}-{precision}"
         if not path.exists():
             if precision == "fp16":
-                cost = command("train", self.pictures(name), "-m", path)
+                turns = ["--any-rotation"] * (name in (*_REAL_SYMBOLS, "conveyor"))
+                cost = command("train", self.pictures(name), "-m", path, *turns)
                 path.with_suffix(".cost").write_text(" ".join(map(str, cost)))
             else:
                 shutil.copytree(self.model(name), path)

@@ -25,7 +25,13 @@ for command in (
     *(edit.history, edit.undo, edit.update),
     run.capture,
     *(evaluate.info, evaluate.inspect, evaluate.bench, evaluate.doctor, run.cameras),
-    *(run.demo, pretrain.tune, pretrain.pretrain, pretrain.pretrain_finder),
+    *(
+        run.demo,
+        pretrain.tune,
+        pretrain.pretrain,
+        pretrain.pretrain_finder,
+        pretrain.pretrain_verifier,
+    ),
 ):
     app.command()(command)
 app.command("eval")(evaluate.evaluate)

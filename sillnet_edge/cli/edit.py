@@ -33,6 +33,7 @@ def enroll(
         Option(metavar="ID", help="Forget one picture, of those that `info --pictures` lists."),
     ] = None,
     unknown: Annotated[bool, Option("--unknown", help="Teach things to reject.")] = False,
+    any_rotation: options.AnyRotation = None,
     camera: options.Camera = None,
     source: options.SourcePath = None,
     serial: options.Serial = None,
@@ -58,7 +59,17 @@ def enroll(
     elif unknown:
         group = name
     name = UNKNOWN if unknown else name
-    if sum((remove, rename is not None, remove_picture is not None, bool(paths) or is_live)) > 1:
+    if (
+        sum(
+            (
+                remove,
+                rename is not None,
+                remove_picture is not None,
+                bool(paths) or is_live or any_rotation is not None,
+            )
+        )
+        > 1
+    ):
         raise InputError("give only one of pictures, --remove, --rename and --remove-picture")
     if light and (paths or not is_live):
         raise InputError("--light corrects pictures from --camera or --source, and no others")
@@ -77,7 +88,9 @@ def enroll(
         from sillnet_edge.runtime.capture import live_crops
 
         crops = live_crops(model, source, camera, serial, region, frames, light) if is_live else []
-        changed = enrolment.enroll(name, [*paths, *crops], model, force=force, group=group)
+        changed = enrolment.enroll(
+            name, [*paths, *crops], model, force=force, group=group, any_rotation=any_rotation
+        )
         done = f"Enrolled {name}"
     echo(f"{done}: {model} has {len(changed.class_names)} classes")
 

@@ -14,14 +14,15 @@ _WEAKEST_SHOWN = 5
 
 
 def evaluate(
-    photos: Annotated[
-        Path, Argument(help="A folder per class. Other folders hold things to reject.")
-    ],
+    photos: Annotated[Path, Argument(help="A folder of crops per class, or frames with boxes.")],
     model: options.ModelFolder = DEFAULT_MODEL,
-    region: options.Region = "full",
+    region: Annotated[
+        str | None, Option(help="Where to look, as for `run`. By default full, or auto with boxes.")
+    ] = None,
     backend: options.BackendName = "auto",
     threshold: options.Threshold = None,
     light: options.Light = None,
+    verify: options.Verify = True,
     report: Annotated[Path | None, Option(help="Write the details to this HTML file.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -29,11 +30,13 @@ def evaluate(
 
     Example: sillnet-edge eval photos --report report.html
     """
+    from sillnet_edge.data.annotations import read_annotations
     from sillnet_edge.runtime.evaluation.scores import evaluate as score
     from sillnet_edge.runtime.recognition.recognizer import Recognizer
 
+    region = region or ("auto" if read_annotations(photos) else "full")
     with Recognizer(
-        model, backend=backend, region=region, threshold=threshold, light=light
+        model, backend=backend, region=region, threshold=threshold, light=light, verify=verify
     ) as recognizer:
         if report:
             from sillnet_edge.runtime.evaluation.report import write_report
@@ -44,13 +47,16 @@ def evaluate(
     if as_json:
         echo(json.dumps(scores))
         return
-    echo(f"{scores['images']} photos")
+    frames = scores["frames"]
+    echo(f"{scores['images']} " + (f"boxes in {frames} frames" if frames else "photos"))
     if scores["accuracy"] is not None:
         echo(f"accuracy     {scores['accuracy']:.2%}  the nearest class is right")
         echo(f"recall       {scores['recall']:.2%}  right, and not rejected")
+    if scores["precision"] is not None:
+        echo(f"precision    {scores['precision']:.2%}  of the names given are right")
     if scores["false_names"] is not None:
         folders = ", ".join(scores["rejected_folders"])
-        echo(f"false names  {scores['false_names']:.2%}  of the photos in {folders}")
+        echo(f"false names  {scores['false_names']:.2%}  of the things to reject: {folders}")
     weakest = sorted(
         (c["accuracy"], name) for name, c in scores["per_class"].items() if c["accuracy"] < 1
     )

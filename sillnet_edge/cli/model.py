@@ -33,6 +33,7 @@ def train(
             help="symbols (flat, from drawings) or objects (solid, from photos). By default, as DATA shows."
         ),
     ] = None,
+    any_rotation: options.AnyRotation = None,
     preset: Annotated[
         str | None, Option(help="paper: the published Sill-Net, from a --base of that preset.")
     ] = None,
@@ -70,6 +71,7 @@ def train(
         drop_lights=drop_lights,
         drop_options=drop_options,
         kind=kind,
+        any_rotation=any_rotation,
         preset=preset,
         base=base,
         backbone=backbone,

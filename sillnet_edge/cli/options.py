@@ -15,6 +15,15 @@ Region = Annotated[str, Option(help="Where to look: auto, full, centre, depth or
 Threshold = Annotated[
     float | None, Option(help="One score for every class to reach, in place of the fitted ones.")
 ]
+Verify = Annotated[
+    bool, Option(help="Compare each find with its drawing. Without it, look-alikes get names.")
+]
+AnyRotation = Annotated[
+    bool | None,
+    Option(
+        "--any-rotation/--upright", help="Whether symbols may lie at any turn.", show_default=False
+    ),
+]
 Camera = Annotated[str | None, Option(help="d435i, for a RealSense D435i.")]
 SourcePath = Annotated[
     str | None, Option(help="A picture, folder, video, .bag, .db3, V4L2 device or RTSP URL.")

@@ -8,7 +8,7 @@ from typer import Argument, Option, echo
 
 from sillnet_edge.cli import options
 from sillnet_edge.cli.options import DEFAULT_MODEL
-from sillnet_edge.train.symbols.pretrain.recipe import FINDER_STEPS, Recipe
+from sillnet_edge.train.symbols.pretrain.recipe import FINDER_STEPS, VERIFIER_STEPS, Recipe
 
 _PretrainData = Annotated[
     Path, Argument(help="For each class, NAME.png and a folder NAME of photos.")
@@ -72,6 +72,7 @@ def pretrain(
     batch: Annotated[int | None, Option(min=4, help="Over all workers.")] = None,
     symbols: Annotated[int | None, Option(min=0, help="How many symbols to generate.")] = None,
     seed: options.Seed = Recipe.seed,
+    start: Annotated[Path | None, Option(help="A base to carry on from.")] = None,
     resume: Annotated[bool, Option("--resume", help="Carry on from the checkpoint.")] = False,
     fonts: options.Fonts = Path("/usr/share/fonts"),
     device: options.Device = "auto",
@@ -85,7 +86,7 @@ def pretrain(
     """
     from sillnet_edge.train import commands
 
-    recipe = Recipe.of(preset, steps, batch, symbols, seed)
+    recipe = Recipe.of(preset, steps, batch, symbols, seed, start)
     echo(
         commands.pretrain(
             data,
@@ -120,5 +121,27 @@ def pretrain_finder(
     echo(
         commands.pretrain_finder(
             data, scenes, output, steps=steps, seed=seed, fonts=fonts, device=device
+        )
+    )
+
+
+def pretrain_verifier(
+    data: _PretrainData,
+    backgrounds: Annotated[Path, Option(help="Photos of scenes that have no symbols.")],
+    output: Annotated[Path, Option("--output", "-o")] = Path("verifier.safetensors"),
+    steps: Annotated[int, Option(min=1)] = VERIFIER_STEPS,
+    seed: options.Seed = 0,
+    fonts: options.Fonts = Path("/usr/share/fonts"),
+    device: options.Device = "auto",
+) -> None:
+    """Remake the weights of the aligner and the verifier.
+
+    Example: sillnet-edge pretrain-verifier signs --backgrounds rooms
+    """
+    from sillnet_edge.train import commands
+
+    echo(
+        commands.pretrain_verifier(
+            data, backgrounds, output, steps=steps, seed=seed, fonts=fonts, device=device
         )
     )

@@ -19,6 +19,7 @@ def run(
     backend: options.BackendName = "auto",
     threshold: options.Threshold = None,
     light: options.Light = None,
+    verify: options.Verify = True,
     card: Annotated[
         str | None, Option(help="X,Y,W,H of a gray card left in view, to follow the light.")
     ] = None,
@@ -62,7 +63,13 @@ def run(
         check_source(source, camera, wanted)  # before an engine is built, which can take minutes
         recognizer = stack.enter_context(
             Recognizer(
-                model, backend=backend, region=region, threshold=threshold, light=light, card=card
+                model,
+                backend=backend,
+                region=region,
+                threshold=threshold,
+                light=light,
+                card=card,
+                verify=verify,
             )
         )
         opened = stack.enter_context(pipeline.open_for(recognizer, source, camera, wanted))

@@ -13,7 +13,7 @@ from sillnet_edge.vision.io import is_picture
 
 logger = logging.getLogger(__name__)
 
-_SPLITS = {
+SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -68,9 +68,9 @@ def loose_pictures(folder: Path) -> dict[str, list[Path]]:
 def splits(folder: Path) -> dict[str, Path]:
     """Its train, val and test folders, if they hold folders of pictures. A class may be a train."""
     named = {
-        _SPLITS[entry.name.lower()]: entry
+        SPLITS[entry.name.lower()]: entry
         for entry in class_folders(folder)
-        if entry.name.lower() in _SPLITS
+        if entry.name.lower() in SPLITS
     }
     nested = [entry for entry in named.values() if any(map(pictures_under, class_folders(entry)))]
     others = (e for e in class_folders(folder) if e not in named.values() and e.name != UNKNOWN)

@@ -15,10 +15,10 @@ from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_back
 from sillnet_edge.runtime.backends.interface import OUTPUT
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.kinds.symbols.finder import probe_scene
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
 from sillnet_edge.store.manifest import PRECISIONS, Precision
+from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.progress import heartbeat
 
 
@@ -45,8 +45,8 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
             calibration = enroller.trial_crops(examples, seed=2)
             graphs["int8"], graphs[INT8_FOR_CPU] = to_int8(fp32, plan, calibration)
 
-        if precision != "fp32" and "finder-fp32" in manifest.files:
-            graphs["finder-fp16"] = _half_finder(before)
+        if precision != "fp32":
+            graphs |= _halved(before, kind.auxiliary_probes(before))
 
         crops = enroller.trial_crops(examples, seed=1)
         reference = run_on_cpu(fp32, crops)
@@ -74,11 +74,13 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
     return Exported(Path(model, files[precision].name), agreements, no_engine_because)
 
 
-def _half_finder(model: Model) -> bytes:
-    fp32, scene = (
-        model.read_graph("finder-fp32"),
-        probe_scene(model.read_arrays("probes")["pixels"], 384, 384),
-    )
-    fp16 = to_fp16(fp32)
-    require_close("finder graph", "fp16", run_on_cpu(fp16, scene), run_on_cpu(fp32, scene))
-    return fp16
+def _halved(model: Model, probes: dict[str, Pixels]) -> dict[str, bytes]:
+    """The finder and the like, in FP16."""
+    graphs = {}
+    for purpose, pixels in probes.items():
+        fp32 = model.read_graph(f"{purpose}-fp32")
+        graphs[f"{purpose}-fp16"] = fp16 = to_fp16(fp32)
+        require_close(
+            f"{purpose} graph", "fp16", run_on_cpu(fp16, pixels), run_on_cpu(fp32, pixels)
+        )
+    return graphs

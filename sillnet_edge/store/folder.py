@@ -80,6 +80,7 @@ class Model:
             "graphs": {p: str(self.folder / files[p].name) for p in PRECISIONS if p in files},
             "precision": self.manifest.precision,
             "thresholds": {entry.name: entry.thresholds for entry in self.manifest.classes},
+            "any_rotation": [c.name for c in self.manifest.classes if self.manifest.may_turn(c)],
             "made": self.manifest.made,
             "pictures": {
                 name: list(map(self._describe_picture, pictures))

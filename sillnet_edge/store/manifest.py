@@ -66,6 +66,8 @@ class StoredClass(Struct, frozen=True, omit_defaults=True):
     name: str
     thresholds: Annotated[list[float], Meta(min_length=1)]  # one for each of its bank vectors
     pictures: list[StoredPicture]
+    any_rotation: bool | None = None  # None is as the model's option says
+    verified: list[bool] = field(default_factory=list)  # for each drawing: must a crop match it?
 
 
 class StoredOptions(Struct, frozen=True, omit_defaults=True):
@@ -74,6 +76,7 @@ class StoredOptions(Struct, frozen=True, omit_defaults=True):
     kind: KindName | None = None
     input_size: int | None = None
     steps: Annotated[int, Meta(ge=0)] | None = None
+    any_rotation: bool = False
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -111,6 +114,9 @@ class Manifest(Struct, frozen=True):
             raise ValueError("the crop rule is out of range")
         for entry in self.classes:
             clean_name(entry.name)
+
+    def may_turn(self, entry: StoredClass) -> bool:
+        return self.options.any_rotation if entry.any_rotation is None else entry.any_rotation
 
     def pictures(self) -> dict[str, list[StoredPicture]]:
         """By class, and then the things to reject."""

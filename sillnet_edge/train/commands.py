@@ -16,7 +16,12 @@ from sillnet_edge.store.folder import Folder, Model, has_model
 from sillnet_edge.support import extras
 from sillnet_edge.train import dataset
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
-from sillnet_edge.train.symbols.pretrain.recipe import FINDER_STEPS, Recipe, require_preset
+from sillnet_edge.train.symbols.pretrain.recipe import (
+    FINDER_STEPS,
+    VERIFIER_STEPS,
+    Recipe,
+    require_preset,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +35,7 @@ def train(
     drop_lights: bool = False,
     drop_options: bool = False,
     kind: str | None = None,
+    any_rotation: bool | None = None,
     preset: str | None = None,
     base: Folder | None = None,
     backbone: Folder | None = None,
@@ -51,13 +57,19 @@ def train(
         "input_size": input_size,
         "steps": steps,
     }
-    choices |= {"seed": seed, "reference_light": light, "jitter": tuned}
+    choices |= {
+        "seed": seed,
+        "reference_light": light,
+        "jitter": tuned,
+        "any_rotation": any_rotation,
+    }
     options = TrainOptions(
         preset=preset and require_preset(preset),
         base=Path(base) if base else None,
         backbone=str(backbone) if backbone else None,
         input_size=input_size,
         steps=steps,
+        any_rotation=bool(any_rotation),
         seed=seed or 0,
         device=device,
         lighting=Lighting(
@@ -226,4 +238,26 @@ def pretrain_finder(
     write_atomically(
         output, train_finder(Path(data), folders, Path(fonts), steps, seed, pick_device(device))
     )
+    return output
+
+
+def pretrain_verifier(
+    data: Folder,
+    backgrounds: Folder,
+    output: Folder = "verifier.safetensors",
+    *,
+    steps: int = VERIFIER_STEPS,
+    seed: int = 0,
+    fonts: Folder = "/usr/share/fonts",
+    device: str = "auto",
+) -> Path:
+    """Make the aligner's and the verifier's weights from generated families and DATA's photos."""
+    output = require_new(Path(output))
+    extras.require("pretrain")
+
+    from sillnet_edge.train.common.device import pick_device
+    from sillnet_edge.train.verifier.training import train_verifier
+
+    folders = Path(data), Path(backgrounds), Path(fonts)
+    write_atomically(output, train_verifier(*folders, steps, seed, pick_device(device)))
     return output

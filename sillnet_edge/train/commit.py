@@ -13,7 +13,7 @@ from sillnet_edge.data.examples import identified
 from sillnet_edge.export.agreement import compare
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.editing.draft import Draft
-from sillnet_edge.runtime.editing.guard import warn_of_twins
+from sillnet_edge.runtime.editing.guard import warn_of_turns, warn_of_twins
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.store.atomic import digest
@@ -84,12 +84,14 @@ def _fill(draft: Draft, training_set: TrainingSet) -> None:
     for name, examples in track(training_set.classes.items(), "Filling the class bank"):
         draft.add(name, examples + training_set.excluded.get(name, []))
     draft.exclude_misfiled(training_set.classes)
-    rejects = list(training_set.unknown)
+    draft.set_rotations(training_set.rotations)
+    if training_set.unknown:
+        draft.add(UNKNOWN, training_set.unknown)
     if training_set.unknown_files:
-        within = named_within(draft.to_model(), training_set.unknown_files)
-        rejects += [
-            e for e in identified(UNKNOWN, list(within)) if e.id not in training_set.removed
-        ]
-    if rejects:
-        draft.add(UNKNOWN, rejects)
+        within = identified(
+            UNKNOWN, list(named_within(draft.to_model(), training_set.unknown_files))
+        )
+        if within := [example for example in within if example.id not in training_set.removed]:
+            draft.add(UNKNOWN, within)
     warn_of_twins(draft.bank, list(draft.vectors))
+    warn_of_turns(draft.bank, list(draft.vectors))

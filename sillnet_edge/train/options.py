@@ -39,6 +39,7 @@ class TrainOptions:
     backbone: str | None = None
     input_size: int | None = None
     steps: int | None = None
+    any_rotation: bool = False
     seed: int = 0
     device: str = "auto"
     lighting: Lighting = field(default_factory=Lighting)
@@ -46,7 +47,7 @@ class TrainOptions:
     tensorboard: Path | None = None
 
     def to_store(self) -> StoredOptions:
-        return StoredOptions(self.kind, self.input_size, self.steps)
+        return StoredOptions(self.kind, self.input_size, self.steps, self.any_rotation)
 
     def repeating(self, manifest: Manifest, given: Collection[str]) -> "TrainOptions":
         """With the options that made `manifest`, except for those named in `given`."""
@@ -66,6 +67,7 @@ class TrainOptions:
             "backbone": None if backbone == BACKBONE else backbone,
             "input_size": stored.input_size if is_same_network else None,
             "steps": stored.steps,
+            "any_rotation": stored.any_rotation or None,
             "seed": seed if isinstance(seed, int) and 0 < seed < 2**31 else None,
             "reference_light": manifest.reference_light,
             "jitter": manifest.jitter,

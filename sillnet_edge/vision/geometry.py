@@ -80,3 +80,7 @@ def around(picture: Pixels, box: Box, margin: float) -> Pixels:
     """The box with as much of its margin, a share of its longer side, as the picture has."""
     extra = round(margin * max(box.x2 - box.x1, box.y2 - box.y1))
     return picture[max(0, box.y1 - extra) : box.y2 + extra, max(0, box.x1 - extra) : box.x2 + extra]
+
+
+def whole(picture: Pixels) -> Box:
+    return Box(0, 0, picture.shape[1], picture.shape[0])

@@ -1,5 +1,7 @@
 """A crop beside the drawing that it may show: the input of the aligner and the verifier."""
 
+from math import atan2, degrees
+
 import cv2
 import numpy as np
 
@@ -38,3 +40,10 @@ def moved(corners: Floats, offsets: Floats) -> Floats:
     to_photo = cv2.getPerspectiveTransform(SQUARE / np.float32(SPAN), corners)
     found = SQUARE / np.float32(SPAN) + offsets.reshape(4, 2)
     return np.asarray(cv2.perspectiveTransform(found[None], to_photo)[0], np.float32)
+
+
+def turn_of(corners: Floats, aspect: float) -> float:
+    """Degrees clockwise, from -180 to 180. `aspect` is the drawing's width over its height."""
+    (ax, ay), (dx, dy) = (SQUARE.T @ corners).tolist()  # its across and its down, in the picture
+    # The rotation that fits the corners best, in which the longer side counts for more.
+    return degrees(atan2(aspect * ay - dx, aspect * ax + dy))

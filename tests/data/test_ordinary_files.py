@@ -11,6 +11,7 @@ from scenes import SIGNS, photo, save
 from sillnet_edge import InputError, Recognizer, enroll, evaluate
 from sillnet_edge.data.examples import load_examples
 from sillnet_edge.data.folders import splits
+from sillnet_edge.runtime import kinds
 from sillnet_edge.train import dataset
 from sillnet_edge.vision.io import read_rgb
 from sillnet_edge.vision.resize import stretch
@@ -89,11 +90,11 @@ def assert_all_clean(examples):
 
 
 def test_train_reads_them_alike(photos):
-    assert_all_clean(dataset.from_folder(photos, "symbols").classes["turn-left"])
+    assert_all_clean(dataset.from_folder(photos, kinds.named("symbols")).classes["turn-left"])
 
 
 def test_enroll_reads_them_alike(photos, model):
-    changed = enroll("new", [photos], model)
+    changed = enroll("new", [photos], model, force=True)
     stored = load_examples(changed, changed.manifest.classes[-1].pictures)
     assert 8 <= len(stored) <= len(FORMS)  # those that come out the same are kept once
     with Recognizer(model) as recognizer:

@@ -16,11 +16,14 @@ def graph_of(folder, role):
     return onnx.load_from_string(Model.open(folder).read_graph(role))
 
 
-@pytest.mark.parametrize("role", ["fp32", "fp16", "int8", "finder-fp32", "finder-fp16"])
+@pytest.mark.parametrize(
+    "role", ["fp32", "fp16", "int8", "finder-fp32", "finder-fp16", "aligner-fp16", "verifier-fp16"]
+)
 def test_tensorrt_builds_every_live_graph(quantised, role):
     trt = pytest.importorskip("tensorrt_rtx")
     model, graph = Model.open(quantised), graph_of(quantised, role)
-    shapes = [(1, 480, 864, 3)] if "finder" in role else Graphs.of(model).shapes
+    shapes = [(1, 480, 864, 3)] if "finder" in role else [(1, 64, 64, 8), (8, 64, 64, 8)]
+    shapes = shapes if "-" in role else Graphs.of(model).shapes
     assert len(build_engine(trt, model.read_graph(role), shapes)) > 100_000
     assert [(opset.domain, opset.version) for opset in graph.opset_import] == [("", 18)]
     assert graph.ir_version == 8
@@ -71,7 +74,7 @@ def test_a_graph_that_disagrees_is_not_kept(model, monkeypatch, factor):
     def faulty(graph):
         broken = onnx.load_from_string(convert(graph))
         largest = max(broken.graph.initializer, key=lambda tensor: len(tensor.raw_data))
-        if len(largest.dims) == 2:
+        if largest.dims[0] == 192 and len(largest.raw_data) > 10**6:  # the recogniser's last layer
             largest.raw_data = (numpy_helper.to_array(largest) * np.float16(factor)).tobytes()
         return broken.SerializeToString()
 

@@ -48,12 +48,12 @@ def test_frames_of_many_sizes_share_one_finder_engine(gpu, trained):
             [found] = [reading for reading in objects if reading.label]
             assert found.label == "stop"
             assert list(found.box) == pytest.approx([90, 60, 160, 130], abs=9)
-    assert gpu.builds == 2
+    assert gpu.builds == 4  # the recogniser, the aligner and the verifier have the others
 
 
 def test_engines_are_cached_and_rebuilt_when_stale(gpu, model, tmp_path):
     def builds_after_opening():
-        Recognizer(model).close()
+        Recognizer(model, verify=False).close()
         return gpu.builds
 
     exported = export(model, "fp16")

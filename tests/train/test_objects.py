@@ -162,8 +162,8 @@ def test_workers_share_a_study_and_a_later_run_resumes_it(cli, data, small_backb
         options = ("--backbone", small_backbone, "--input-size", 32, "--trials", trials)
         quick = (
             "import torch; torch.set_num_threads(1)\n"
-            "from sillnet_edge.train.objects import fitting, search\n"
-            "search._RUNGS, fitting._HEAD_VIEWS = (0, 1), 16"
+            "from sillnet_edge.train.objects import finetune, jitter_search\n"
+            "jitter_search._RUNGS, finetune._HEAD_VIEWS = (0, 1), 16"
         )
         done = cli("tune", data, "--val", data / "val", *options, cwd=tmp_path, setup=quick)
         assert done.returncode == 0, done.stderr

@@ -22,6 +22,7 @@ from sillnet_edge.train.symbols import base, learn, network  # noqa: E402
 from sillnet_edge.train.symbols.pretrain import loop  # noqa: E402
 from sillnet_edge.train.symbols.render.renderer import Renderer  # noqa: E402
 from sillnet_edge.train.symbols.synthetic.fonts import find_fonts  # noqa: E402
+from sillnet_edge.train.verifier.networks import PairNets  # noqa: E402
 
 
 @pytest.fixture
@@ -202,6 +203,16 @@ def test_a_resumed_pretraining_equals_an_unbroken_one(data, tmp_path, monkeypatc
         pretrain("b", Recipe(4, 24, 16, 4), resume=True)
     assert pretrain("b", resume=True).read_bytes() == unbroken.read_bytes()
     assert base.Base.load(unbroken).repository.shape == (12, 3, 40, 40)
+
+
+@pytest.mark.usefixtures("fonts")
+def test_the_verifier_can_be_remade(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("sillnet_edge.train.verifier.training._FAMILIES", 6)
+    made = commands.pretrain_verifier(
+        data, tmp_path / "rooms", tmp_path / "v", steps=3, device="cpu"
+    )
+    odds, places = PairNets.load(made).verifier(torch.zeros(2, 64, 64, 8))
+    assert (odds.shape, places.shape, odds.isfinite().all()) == ((2, 1), (2, 64), True)
 
 
 @pytest.mark.usefixtures("fonts")

@@ -14,11 +14,15 @@ _LOWEST = 0.3
 _OVER_BACKGROUND = 0.05
 
 
+def legible_part(means: Floats, backgrounds: Floats) -> Floats:
+    """Copies too dark or blurred to read look like nothing, and must not pull a class that way."""
+    nothing = unit(backgrounds.mean(0))
+    return np.asarray(means - (means @ nothing)[..., None] * nothing, np.float32)
+
+
 def fit_symbol(means: Floats, backgrounds: Floats) -> ClassVectors:
     """Each of `means` is a mean of unit vectors, so its length is the score that they average."""
-    # Copies too dark or blurred to read look like nothing, and must not pull the class that way.
-    nothing = unit(backgrounds.mean(0))
-    legible = np.asarray(means - np.outer(means @ nothing, nothing), np.float32)
+    legible = legible_part(means, backgrounds)
     vectors = unit(legible)
     floor = np.maximum(_LOWEST, (vectors @ backgrounds.T).max(1) + _OVER_BACKGROUND)
     fitted = np.maximum(floor, _SHARE_OF_OWN_SCORE * np.linalg.norm(legible, axis=1))

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,17 @@ class Draft:
 
     @property
     def bank(self) -> Bank:
-        return Bank(self.vectors, self._unknown)
+        may_turn = [
+            name for name in self.vectors if self._model.manifest.may_turn(self._entry(name))
+        ]
+        return Bank(self.vectors, self._unknown, may_turn=may_turn)
+
+    def set_rotations(self, any_rotation: Mapping[str, bool]) -> None:
+        for name in any_rotation.keys() & self.vectors.keys():
+            self.entries[name] = replace(self._entry(name), any_rotation=any_rotation[name])
+
+    def _entry(self, name: str) -> StoredClass:
+        return self.entries.get(name) or StoredClass(name, [], [])
 
     def require_class(self, name: str) -> None:
         if name not in self.vectors:
@@ -149,7 +159,7 @@ class Draft:
             means = [look.mean for look in self._looks(name)]
             self._unknown = unit(np.stack(means)) if means else self._unknown[:0]
         elif self._in_use(name):
-            self.vectors[name] = self.enroller.fit(self._looks(name))
+            self.vectors[name] = self.enroller.fit(self._looks(name), partial(self._load, name))
         else:
             for table in (self.vectors, self.pictures, self.entries):
                 table.pop(name, None)
@@ -191,10 +201,11 @@ class Draft:
         }
         classes = [
             replace(
-                self.entries.get(name) or StoredClass(name, [], []),
+                self._entry(name),
                 name=name,
                 thresholds=vectors.thresholds,
                 pictures=self.pictures[name],
+                verified=list(vectors.verified),
             )
             for name, vectors in self.vectors.items()
         ]
@@ -209,6 +220,10 @@ class Draft:
 
     def _in_use(self, name: str) -> list[StoredPicture]:
         return [picture for picture in self.pictures[name] if picture.status != "excluded"]
+
+    def _load(self, name: str, places: Sequence[int]) -> list[Example]:
+        used = self._in_use(name)
+        return load_examples(self._model, [used[place] for place in places])
 
     def _looks(self, name: str) -> list[Look]:
         if not (drawn := [picture.drawn for picture in self._in_use(name)]):

@@ -1,15 +1,15 @@
 """Adds, extends, renames and removes classes, and removes single pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from sillnet_edge.data.examples import photo_example, read_examples
+from sillnet_edge.data.examples import Example, photo_example, read_examples
 from sillnet_edge.data.folders import pictures_under
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.editing.draft import Draft
-from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_twins
+from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_turns, warn_of_twins
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
@@ -26,31 +26,61 @@ def enroll(
     *,
     force: bool = False,
     group: str | None = None,
+    any_rotation: bool | None = None,
 ) -> Model:
     """Teach `name` from files, folders or RGB crops. `force` takes even another class's picture.
 
     The name "_unknown" teaches things to reject, from whole frames too. Those can be given a
-    `group`, by which to remove them.
+    `group`, by which to remove them. To set `any_rotation` for a class, no pictures are needed.
     """
-    name, given = clean_name(name), _listed(pictures)
+    name = clean_name(name)
+    if any_rotation is not None:
+        _require_turns(name, Model.open(model))
+    given = _listed(pictures)
+    if not given and any_rotation is None:
+        raise InputError("there are no pictures to learn from: give a file, a folder or --camera")
     filed_as = clean_name(group) if group and name == UNKNOWN else ""
     trim = kinds.of(Model.open(model).manifest).trim
     examples = read_examples([path for path in given if isinstance(path, Path)], trim)
     examples += [photo_example(rgb, trim) for rgb in given if not isinstance(rgb, Path)]
     with changing_model(model) as change:
         draft, check = Draft(change, change.model), None
-        if name == UNKNOWN:
-            examples += named_within(change.model, given)
-        elif not force:
+        if name != UNKNOWN and not force:
             check = partial(refuse_other_classes, draft, name)
         status: Status = "forced" if force else "used"
-        draft.add(
-            name,
-            [e._replace(enrolled=True, status=status, filed_as=filed_as) for e in examples],
-            check,
-        )
+
+        def mark(some: Iterable[Example]) -> list[Example]:
+            return [e._replace(enrolled=True, status=status, filed_as=filed_as) for e in some]
+
+        marked = mark(examples)
+        action = f"enroll {name}"
+        if marked:
+            draft.add(name, marked, check)
+        else:
+            draft.require_class(name)
+        if name == UNKNOWN and (within := mark(named_within(draft.to_model(), given))):
+            draft.add(name, within)
+        if any_rotation is not None:
+            draft.set_rotations({name: any_rotation})
+            action += " --any-rotation" if any_rotation else " --upright"
         warn_of_twins(draft.bank, [] if name == UNKNOWN else [name])
-        return draft.commit(f"enroll {name}: {len(examples)} picture{'s' * (len(examples) > 1)}")
+        warn_of_turns(draft.bank, [name])
+        return draft.commit(
+            action + f": {len(marked)} picture{'s' * (len(marked) > 1)}" * bool(marked)
+        )
+
+
+def _require_turns(name: str, model: Model) -> None:
+    if name == UNKNOWN:
+        raise InputError(
+            "--any-rotation and --upright are for a class, and not for things to reject"
+        )
+    if not kinds.of(model.manifest).from_drawings:
+        raise InputError("solid objects are always recognised at any turn: leave the option out")
+    if "turned" not in model.read_arrays("bank"):
+        raise InputError(
+            f"{model.folder} is from an earlier release, which knew no turns: train or update it"
+        )
 
 
 def remove_class(name: str, model: Folder = "model", *, group: str | None = None) -> Model:
@@ -109,6 +139,4 @@ def _listed(pictures: Sequence[Folder | Pixels]) -> list[Path | Pixels]:
             listed += pictures_under(Path(picture)) if Path(picture).is_dir() else [Path(picture)]
         else:
             listed.append(require_rgb(picture))
-    if not listed:
-        raise InputError("there are no pictures to learn from: give a file, a folder or --camera")
     return listed

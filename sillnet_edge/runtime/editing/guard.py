@@ -1,7 +1,7 @@
 """Refuses a picture that would do another class harm, and points out classes that collide."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sillnet_edge.data.examples import Example
 from sillnet_edge.errors import InputError
@@ -12,9 +12,10 @@ from sillnet_edge.support.arrays import Floats, unit
 logger = logging.getLogger(__name__)
 
 # Cosines. A look-alike's picture comes this close to a class only if they are nearly the same.
-_SAME_DRAWING, _SAME_PHOTO = 0.95, 0.85
+_SAME_DRAWING, _SAME_PHOTO = 0.95, 0.8
 # A photo for a class that exists is suspect sooner, if it is also much further from that class.
 _SUSPECT, _MUCH_FURTHER = 0.6, 0.3
+_SAME_WHEN_TURNED = 0.85
 _MOST_TAKEN = 0.3  # of another class's pictures
 _MOST_WARNINGS = 10
 
@@ -47,6 +48,19 @@ def refuse_other_classes(
             raise InputError(
                 f"{which} {harm}, so nothing was changed: if it is {name!r}, give --force"
             )
+
+
+def warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
+    pairs = bank.turns_of_each_other(_SAME_WHEN_TURNED, involving)
+    for first, second, degrees in pairs[:_MOST_WARNINGS]:
+        if bank.may_turn & {first, second}:
+            level, upshot = (
+                logging.WARNING,
+                "they will be confused: give each enroll NAME --upright",
+            )
+        else:
+            level, upshot = logging.INFO, "they are told apart only while upright"
+        logger.log(level, "%r turned by %d° is %r, so %s", first, degrees, second, upshot)
 
 
 def warn_of_twins(bank: Bank, involving: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Finds what a model names in whole frames, so that those things can be taught as unknown."""
+"""Finds what a model still names in whole frames, so that those things can be taught as unknown."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,8 @@ def named_within(model: Model, pictures: Sequence[Path | Pixels]) -> Iterator[Ex
         for picture in track(pictures, "Looking through the things to reject"):
             rgb = read_rgb(picture) if isinstance(picture, Path) else picture
             source = source_name(picture) if isinstance(picture, Path) else ""
-            for box, *_, match in stream.look(rgb):
+            for found in stream.look(rgb):
+                box, match = found.box, found.match
                 if match.label and box.area < _A_CROP * rgb.shape[0] * rgb.shape[1]:
                     logger.info(
                         "Rejecting what passed for %r at %s in %s",

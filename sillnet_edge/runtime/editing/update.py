@@ -19,6 +19,11 @@ def renamed_classes(manifest: Manifest) -> dict[str, str]:
     return {old: new for old, new in pairs if old}
 
 
+def own_rotations(manifest: Manifest) -> dict[str, bool]:
+    """What `enroll --any-rotation` and `--upright` have set."""
+    return {c.name: c.any_rotation for c in manifest.classes if c.any_rotation is not None}
+
+
 def update(new: Folder, model: Folder = "model") -> Model:
     """`model` may be in use. Its site pictures, renames, removals and light profiles stay."""
     if Model.open(new).folder.resolve() == Path(model).resolve():
@@ -66,5 +71,6 @@ def _carry_over(site: Model, draft: Draft) -> None:
         present = {picture.id for picture in draft.pictures.get(name, []) if picture.enrolled}
         if lacking := [picture for picture in pictures if picture.id not in present]:
             draft.add(name, load_examples(site, lacking))
+    draft.set_rotations(own_rotations(site.manifest))
     kept = {picture.id for own in draft.pictures.values() for picture in own}
     draft.removed = sorted((removed | set(draft.removed)) - kept)

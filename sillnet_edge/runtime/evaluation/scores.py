@@ -1,4 +1,4 @@
-"""Scores a model on a folder of photos per class, without holding the photos."""
+"""Scores a model on a folder of photos per class, or on frames with boxes, without holding the pictures."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sillnet_edge.data import folders
+from sillnet_edge.data.annotations import IGNORE, Frames, read_annotations
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.evaluation.matching import match_boxes
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.recognition.results import Reading
 from sillnet_edge.support.arrays import Pixels
@@ -20,7 +22,7 @@ from sillnet_edge.vision.io import DETAIL, read_rgb
 
 _DECODERS = 4
 _CROPS_AT_ONCE = 64
-_NOTHING_FOUND = Reading(None, "", 0.0, Box(0, 0, 0, 0))
+_NOTHING_FOUND = Reading(None, "nothing found", 0.0, Box(0, 0, 0, 0))
 
 
 class Trial(NamedTuple):
@@ -60,8 +62,11 @@ class Evaluation:
     rejects: Tally = field(default_factory=Tally)
     per_class: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
     reject_folders: set[str] = field(default_factory=set)
+    names: int = 0  # that were given, right or wrong
+    frames: int | None = None  # if the trials are the boxes of whole frames
 
     def add(self, trial: Trial) -> None:
+        self.names += trial.reading.label is not None
         if trial.is_class:
             self.overall.add(trial)
             self.per_class[trial.folder].add(trial)
@@ -72,6 +77,8 @@ class Evaluation:
     def as_json(self) -> dict[str, Any]:
         return self.overall.as_json() | {
             "images": self.overall.images + self.rejects.images,
+            "frames": self.frames,
+            "precision": self.overall.named / self.names if self.names else None,
             "false_names": self.rejects.share(self.rejects.named),
             "per_class": {name: tally.as_json() for name, tally in self.per_class.items()},
             "rejected_folders": sorted(self.reject_folders),
@@ -81,36 +88,51 @@ class Evaluation:
 def evaluate(
     photos: str | Path, recognizer: Recognizer, observe: Callable[[Trial], None] | None = None
 ) -> Evaluation:
-    """Photos are crops if the recogniser's region is "full". Otherwise the best find in each counts."""
-    evaluation, classes = Evaluation(), set(recognizer.classes)
-    are_crops = recognizer.stream.region == "full"
-
-    def decode(chunk: list[tuple[str, Path]]) -> list[tuple[str, Path, Pixels]]:
-        return [
-            (folder, path, read_rgb(path, DETAIL) if are_crops else read_rgb(path))
-            for folder, path in chunk
-        ]
-
-    def trials() -> Iterator[Trial]:
-        for chunk in _ahead(decode, _listing(Path(photos)), _CROPS_AT_ONCE if are_crops else 1):
-            pictures = [rgb for _, _, rgb in chunk]
-            readings = (
-                recognizer.classify_many(pictures)
-                if are_crops
-                else [_best(recognizer, pictures[0])]
-            )
-            for (folder, path, rgb), reading in zip(chunk, readings, strict=True):
-                yield Trial(path, folder, folder in classes, rgb, reading)
-
-    for trial in track(trials(), "Scoring"):
+    """With no boxes, photos are crops if the recogniser's region is "full", and else the best find counts."""
+    evaluation = Evaluation()
+    if frames := read_annotations(Path(photos)):
+        trials, evaluation.frames = _box_trials(frames, recognizer, evaluation), len(frames)
+    else:
+        trials = _photo_trials(Path(photos), recognizer)
+    for trial in track(trials, "Scoring"):
         evaluation.add(trial)
         if observe:
             observe(trial)
-    if not evaluation.overall.images + evaluation.rejects.images:
+    if not (frames or evaluation.overall.images + evaluation.rejects.images):
         raise InputError(
-            f"{photos} has no folders of pictures: give one folder per class, as in stop/1.jpg"
+            f"{photos} has no folders of pictures and no boxes: give one folder per class, as in stop/1.jpg"
         )
     return evaluation
+
+
+def _box_trials(frames: Frames, recognizer: Recognizer, evaluation: Evaluation) -> Iterator[Trial]:
+    classes = set(recognizer.classes)
+    for [(path, rgb)] in _ahead(lambda paths: [(p, read_rgb(p)) for p in paths], iter(frames), 1):
+        truths = frames[path].in_frame(path, rgb.shape[1], rgb.shape[0])
+        readings, strays = match_boxes(truths, recognizer.process(rgb, track=False).objects)
+        evaluation.names += len(strays)
+        for place, (name, box) in enumerate(truths):
+            if name != IGNORE:
+                reading = readings.get(place, _NOTHING_FOUND)
+                yield Trial(path, name, name in classes, box.within(rgb), reading)
+
+
+def _photo_trials(photos: Path, recognizer: Recognizer) -> Iterator[Trial]:
+    classes, are_crops = set(recognizer.classes), recognizer.stream.region == "full"
+
+    def decode(chunk: list[tuple[str, Path]]) -> list[tuple[str, Path, Pixels]]:
+        return [
+            (name, path, read_rgb(path, DETAIL) if are_crops else read_rgb(path))
+            for name, path in chunk
+        ]
+
+    for chunk in _ahead(decode, _listing(photos), _CROPS_AT_ONCE if are_crops else 1):
+        pictures = [rgb for _, _, rgb in chunk]
+        readings = (
+            recognizer.classify_many(pictures) if are_crops else [_best(recognizer, pictures[0])]
+        )
+        for (folder, path, rgb), reading in zip(chunk, readings, strict=True):
+            yield Trial(path, folder, folder in classes, rgb, reading)
 
 
 def _best(recognizer: Recognizer, rgb: Pixels) -> Reading:

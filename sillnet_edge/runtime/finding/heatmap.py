@@ -88,7 +88,7 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
                     *np.clip(edges * zoom, 0, [width, height] * 2).round().astype(int).tolist()
                 )
                 if box.area:
-                    confidence = 1 / (1 + exp(-logit))
+                    confidence = 1 / (1 + exp(-min(logit, 20)))
                     proposals.append(
                         Proposal(box, confidence, _THRESHOLD_MARGIN * (1 - confidence))
                     )

@@ -8,6 +8,8 @@ from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.geometry import Box
 
+_SURE = 2.0  # log odds
+
 
 class Proposal(NamedTuple):
     """A place to look."""
@@ -15,6 +17,17 @@ class Proposal(NamedTuple):
     box: Box
     confidence: float = 1.0  # that something is there, whatever it is
     threshold_margin: float = 0.0  # added to the threshold of the class that it is nearest to
+
+
+class Verification(NamedTuple):
+    """What a closer look made of a detection."""
+
+    name: str  # the class that fits best
+    merit: float  # the log odds that it is that class
+    reason: str  # why it is not, if the merit is negative
+    look: int = 0  # of the class
+    corners: Floats | None = None  # of the class's drawing, in the frame
+    angle: float | None = None
 
 
 class Detection(NamedTuple):
@@ -25,6 +38,17 @@ class Detection(NamedTuple):
     threshold_margin: float
     embedding: Floats
     match: Match
+    verification: Verification | None = None
+
+    @property
+    def is_sure(self) -> bool:
+        """That it is a class, so that nothing which overlaps it needs a look."""
+        return self.verification is not None and self.verification.merit > _SURE
+
+    def with_verification(self, verification: Verification, score: float) -> "Detection":
+        label = verification.name if verification.merit > 0 else None
+        match = self.match._replace(label=label, nearest=verification.name, score=score)
+        return self._replace(match=match, verification=verification)
 
 
 class Finder(Resource, ABC):

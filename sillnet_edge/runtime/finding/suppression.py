@@ -3,22 +3,54 @@
 from collections.abc import Sequence
 
 from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.vision.geometry import Box
 
 WORTH_SHOWING = 0.5  # the finder's confidence at which even an unknown thing is reported
 SAME_THING = 0.6  # of the smaller box, inside the larger
+_FIRMLY_REFUSED = -1.0  # log odds
+
+
+def same_thing(first: Box, second: Box) -> bool:
+    return first.shared_area(second) > SAME_THING * min(first.area, second.area)
+
+
+def _merit(detection: Detection) -> float:
+    match, verification = detection.match, detection.verification
+    if not match.label:
+        return detection.confidence
+    return (
+        1
+        + match.score
+        + 0.1 * detection.confidence
+        + (0.05 * verification.merit if verification else 0)
+    )
+
+
+def leading(detections: Sequence[Detection]) -> tuple[list[Detection], list[Detection]]:
+    """The best of each thing found, so that a sign wins over a digit on it; and the others."""
+    best: list[Detection] = []
+    others: list[Detection] = []
+    for detection in sorted(detections, key=_merit, reverse=True):
+        is_repeat = any(same_thing(detection.box, kept.box) for kept in best)
+        (others if is_repeat else best).append(detection)
+    return best, others
 
 
 def distinct(detections: Sequence[Detection]) -> list[Detection]:
-    """One sighting of each thing found: the best match, so a sign wins over a digit on it."""
+    """One detection of each thing that is worth reporting."""
+    return leading([d for d in detections if d.match.label or d.confidence >= WORTH_SHOWING])[0]
 
-    def merit(detection: Detection) -> float:
-        match = detection.match
-        return 1 + match.score + 0.1 * detection.confidence if match.label else detection.confidence
 
-    kept: list[Detection] = []
-    for detection in sorted(detections, key=merit, reverse=True):
-        box = detection.box
-        repeats = (box.shared_area(k.box) > SAME_THING * min(box.area, k.box.area) for k in kept)
-        if (detection.match.label or detection.confidence >= WORTH_SHOWING) and not any(repeats):
-            kept.append(detection)
-    return kept
+def without_overruled(detections: Sequence[Detection]) -> list[Detection]:
+    """A poorer view of a look-alike, in which the difference does not show, must not name it."""
+    refused = [d for d in detections if d.verification and d.verification.merit < _FIRMLY_REFUSED]
+    return [
+        detection
+        for detection in detections
+        if not any(
+            other.match.nearest == detection.match.label
+            and other.match.score > detection.match.score
+            and other.box.iou(detection.box) > SAME_THING
+            for other in refused
+        )
+    ]

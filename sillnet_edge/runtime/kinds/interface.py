@@ -1,7 +1,7 @@
 """What each kind supplies. No other code asks which kind a model is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ from sillnet_edge.calibration.profiles import site_vectors
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.bank.prototypes import Look
-from sillnet_edge.runtime.bank.scoring import ClassVectors
-from sillnet_edge.runtime.finding.interface import Finder
+from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
+from sillnet_edge.runtime.finding.interface import Detection, Finder
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import KindName
 from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.crop import CropRule
 
 if TYPE_CHECKING:
@@ -33,7 +34,10 @@ class Enroller(ABC):
         """The mean over varied copies of it. `among` is how many pictures its class has."""
 
     @abstractmethod
-    def fit(self, looks: Sequence[Look]) -> ClassVectors: ...
+    def fit(
+        self, looks: Sequence[Look], load: Callable[[Sequence[int]], list[Example]]
+    ) -> ClassVectors:
+        """`load` gives the class's pictures by their places, which is what a look lists."""
 
     @abstractmethod
     def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
@@ -49,6 +53,31 @@ class Enroller(ABC):
         shares = np.diff(np.linspace(0, count, len(examples) + 1).round().astype(int))
         pairs = zip(examples, shares.tolist(), strict=True)
         return np.concatenate([self.copies(e, share, random) for e, share in pairs if share])
+
+
+class Context(NamedTuple):
+    """What a verifier borrows for one call."""
+
+    model: Model
+    bank: Bank
+    embed: Callable[[Pixels], Floats]
+    correct: Callable[[Pixels], Pixels]  # the light of a batch
+
+
+class Verifier(Resource, ABC):
+    """Takes a second, closer look at detections. Each comes with the picture that it is in."""
+
+    @abstractmethod
+    def verify(
+        self, found: Sequence[tuple[Pixels, Detection]], context: Context
+    ) -> list[Detection]:
+        """Each gets a verification, and the match that follows from it, unless it is like no class."""
+
+    @abstractmethod
+    def follow(
+        self, found: Sequence[tuple[Pixels, Detection]], context: Context
+    ) -> list[Detection]:
+        """Bring the corners of verifications from an earlier frame up to date."""
 
 
 class Int8Plan(NamedTuple):
@@ -72,6 +101,13 @@ class Kind(ABC):
 
     @abstractmethod
     def finder(self, model: Model, backends: Sequence[str]) -> Finder: ...
+
+    def verifier(self, model: Model, backends: Sequence[str]) -> Verifier | None:
+        return None
+
+    def auxiliary_probes(self, model: Model) -> dict[str, Pixels]:
+        """A trial input for each live graph but the recogniser's, by its purpose."""
+        return {}
 
     @abstractmethod
     def enroller(self, model: Model, lighting: Lighting) -> Enroller: ...

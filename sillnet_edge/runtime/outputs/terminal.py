@@ -20,7 +20,7 @@ def _write(text: str) -> None:
 
 
 def describe(reading: Reading) -> str:
-    name = reading.label or f"unknown (nearest {reading.nearest})"
+    name = reading.label or f"unknown ({reading.reason})"
     distance = f" at {reading.position[2]:.2f} m" if reading.position else ""
     return f"{name} {reading.score:.2f}{distance}"
 

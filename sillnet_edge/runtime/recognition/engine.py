@@ -29,13 +29,15 @@ _RETRY_SECONDS = 2.0
 class Networks(Resource):
     """A model's graphs, opened. They outlast changes that touch only the bank."""
 
-    def __init__(self, model: Model, backends: Sequence[str]) -> None:
+    def __init__(self, model: Model, backends: Sequence[str], verify: bool) -> None:
         kind = kinds.of(model.manifest)
         self.key, self.crop = _graphs_of(model), kind.crop_rule(model.manifest.crop)
         with ExitStack() as stack:
             self.backend = stack.enter_context(open_backend(backends, Graphs.of(model)))
             working = from_backend(backends, self.backend)
             self.finder = stack.enter_context(kind.finder(model, working))
+            self.verifier = kind.verifier(model, working) if verify else None
+            stack.enter_context(self.verifier or Resource())
             self._opened = stack.pop_all()
 
     def close(self) -> None:
@@ -56,10 +58,17 @@ class _State(NamedTuple):
 class Engine(Resource):
     """It serves one thread at a time."""
 
-    def __init__(self, model: Model, backend: str = "auto", threshold: float | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        backend: str = "auto",
+        threshold: float | None = None,
+        verify: bool = True,
+    ) -> None:
         if threshold is not None and not -1 <= threshold <= 1:
             raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold}")
         self.threshold, self._backends = threshold, candidates(backend)
+        self._verify = verify
         self.reloads_in_background = False  # so that a live loop never waits for a new engine
         self._folder = model.folder.absolute()
         self._manifest_path = str(self._folder / MANIFEST)
@@ -119,7 +128,7 @@ class Engine(Resource):
         if opened and opened.key == _graphs_of(model):
             return _State(model, bank, opened)
         with ExitStack() as on_failure:
-            networks = on_failure.enter_context(Networks(model, self._backends))
+            networks = on_failure.enter_context(Networks(model, self._backends, self._verify))
             if self._frame_shape:  # the finder's engine is built at its first frame
                 networks.finder.find(np.zeros(self._frame_shape, np.uint8))
             on_failure.pop_all()

@@ -35,6 +35,7 @@ class Recognizer(Resource):
         threshold: float | None = None,
         light: str | None = None,
         card: str | Box | None = None,
+        verify: bool = True,
     ) -> None:
         """`light` names a profile to correct colours by. `card` is a gray card's place in each frame."""
         region = regions.parse_region(region)  # before an engine is built, which can take minutes
@@ -47,7 +48,9 @@ class Recognizer(Resource):
                 list(profiles.values()),
                 None if card is None else parse_box(card),
             )
-        self.engine = read_consistently(model, lambda opened: Engine(opened, backend, threshold))
+        self.engine = read_consistently(
+            model, lambda opened: Engine(opened, backend, threshold, verify)
+        )
         self.stream = Stream(self.engine, region, correction)
 
     @property
@@ -73,11 +76,9 @@ class Recognizer(Resource):
 
     def classify(self, rgb: Pixels) -> Reading:
         """Name one crop, tight or loose."""
-        engine = self.engine
-        engine.refresh()
-        crop = self.stream.corrected(engine.networks.crop.cut(require_rgb(rgb)))
-        match = engine.bank.judge(engine.embed(crop[None])[0])
-        return Reading.of(match, Box(0, 0, rgb.shape[1], rgb.shape[0]))
+        self.engine.refresh()
+        crop = self.engine.networks.crop.cut(require_rgb(rgb))
+        return self.stream.name_crops([rgb], crop[None])[0]
 
     def classify_many(self, crops: Sequence[Pixels] | Pixels) -> list[Reading]:
         """Name crops of any sizes in one batch."""
@@ -90,9 +91,7 @@ class Recognizer(Resource):
             inputs = engine.networks.crop.cut_batch(crops)
         else:
             inputs = np.stack([engine.networks.crop.cut(require_rgb(crop)) for crop in crops])
-        matches = engine.bank.judge_all(engine.embed(self.stream.corrected(inputs)))
-        boxes = (Box(0, 0, crop.shape[1], crop.shape[0]) for crop in crops)
-        return list(map(Reading.of, matches, boxes))
+        return self.stream.name_crops(crops, inputs)
 
     def process(
         self,

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal, NamedTuple
 
-from sillnet_edge.runtime.bank.scoring import Match
+from sillnet_edge.runtime.bank.scoring import NOT_CLOSE, TAUGHT_UNKNOWN, Bank
+from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.vision.geometry import Box
 
 Position = tuple[float, float, float]
@@ -15,10 +16,28 @@ class Reading(NamedTuple):
     box: Box
     track: int | None = None
     position: Position | None = None  # metres, in the colour camera's optical frame
+    # Of the class's drawing: top left, top right, bottom right, bottom left.
+    corners: list[tuple[float, float]] | None = None
+    angle: float | None = None  # degrees clockwise
+    reason: str | None = None  # why it is unknown
 
     @classmethod
-    def of(cls, match: Match, box: Box) -> "Reading":
-        return cls(match.label, match.nearest, match.score, box)
+    def of(cls, detection: Detection, bank: Bank) -> "Reading":
+        label, nearest, score, _ = detection.match
+        return cls(label, nearest, score, detection.box).explained(detection, bank)
+
+    def explained(self, detection: Detection, bank: Bank) -> "Reading":
+        """With the corners and angle of a named thing, or the reason for an unknown one."""
+        known = detection.verification
+        known = known if known and known.name == self.nearest else None
+        if self.label is None:
+            is_taught = bank.rival(detection.embedding) > self.score
+            why = known.reason if known else TAUGHT_UNKNOWN if is_taught else NOT_CLOSE
+            return self._replace(reason=f"nearest {self.nearest}, but {why}")
+        if known is None or known.corners is None or known.angle is None:
+            return self
+        corners = [(round(x, 2), round(y, 2)) for x, y in known.corners.tolist()]
+        return self._replace(corners=corners, angle=round(known.angle, 1))
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"score": round(self.score, 4)}

@@ -1,13 +1,13 @@
 """Follows things from frame to frame and pools their evidence, so that labels hold still."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
 
 from sillnet_edge.runtime.bank.scoring import Bank, Match
-from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.runtime.finding.interface import Detection, Verification
 from sillnet_edge.runtime.recognition.results import Event, Reading
 from sillnet_edge.support.arrays import Floats, unit
 from sillnet_edge.vision.geometry import Box
@@ -15,6 +15,8 @@ from sillnet_edge.vision.geometry import Box
 _MEMORY = 0.3  # the newest frame's share of the evidence
 _HOLD = 0.1  # a label stays until its score is this far below the threshold
 _SWITCH = 0.04  # or until another class leads by this much
+# The same for the verifier's log odds, and what a class gets in a frame in which it is not the best.
+_HELD_MERIT, _MOST_MERIT, _UNSEEN = 1.0, 6.0, -2.0
 _DETECTIONS_TO_APPEAR = 3
 _PATIENCE_SECONDS, _PATIENCE_FRAMES = 0.7, 3
 _REACH = 1.5  # box sizes from the expected centre
@@ -33,6 +35,7 @@ class _Track:
     label: str | None = None
     detections: int = 0  # under the present label
     announced: str | None = None
+    merits: dict[str, float] = field(default_factory=dict)  # pooled, once it has been verified
 
 
 class Tracker:
@@ -60,10 +63,11 @@ class Tracker:
                     time,
                 )
                 self._tracks.append(track)
-            match = _settle(track, bank)
+            match = _settle(track, detection, bank)
             events += _announce(track)
             nearest = track.label or match.nearest
-            readings.append(Reading(track.label, nearest, match.score, track.box, track.id))
+            reading = Reading(track.label, nearest, match.score, track.box, track.id)
+            readings.append(reading.explained(detection, bank))
         return readings, events
 
     def finish(self) -> list[Event]:
@@ -120,16 +124,42 @@ def _advance(track: _Track, detection: Detection, time: float) -> None:
     track.box, track.seen_at, track.missed = detection.box, time, 0
 
 
-def _settle(track: _Track, bank: Bank) -> Match:
+def _settle(track: _Track, detection: Detection, bank: Bank) -> Match:
     match = bank.judge(track.evidence).with_margin(track.threshold_margin)
-    label = match.label
-    if track.label != label and track.label in bank.classes:
-        held = float((bank.classes[track.label].vectors @ track.evidence).max())
-        if held >= match.threshold - _HOLD and held >= match.score - _SWITCH:
-            label, match = track.label, match._replace(score=held)
+    if detection.verification or track.merits:
+        label = _by_merit(track, detection.verification, bank)
+        nearest = label or detection.match.nearest
+        match = match._replace(nearest=nearest, score=bank.score(nearest, track.evidence))
+    else:
+        label = match.label
+        if track.label != label and track.label in bank.classes:
+            held = bank.score(track.label, track.evidence)
+            if held >= match.threshold - _HOLD and held >= match.score - _SWITCH:
+                label, match = track.label, match._replace(score=held)
     track.detections = track.detections + 1 if label == track.label else 1
     track.label = label
     return match
+
+
+def _by_merit(track: _Track, verification: Verification | None, bank: Bank) -> str | None:
+    seen = {verification.name: verification.merit} if verification else {}
+    share = _MEMORY if track.merits else 1
+    pooled = {
+        name: track.merits.get(name, _UNSEEN)
+        for name in track.merits | seen
+        if name in bank.classes
+    }
+    track.merits = {
+        name: merit + share * (min(max(seen.get(name, _UNSEEN), -_MOST_MERIT), _MOST_MERIT) - merit)
+        for name, merit in pooled.items()
+    }
+    best = max(track.merits, key=track.merits.__getitem__, default="")
+    if (
+        track.merits.get(track.label or "", _UNSEEN)
+        > max(track.merits.get(best, 0), 0) - _HELD_MERIT
+    ):
+        return track.label
+    return best if track.merits.get(best, 0) > 0 else None
 
 
 def _announce(track: _Track) -> list[Event]:

@@ -8,6 +8,8 @@ from sillnet_edge.export.from_torch import to_onnx
 from sillnet_edge.train.finder.network import FinderNet
 from sillnet_edge.train.symbols.network import Reconstructors, SillNet, mix
 from sillnet_edge.train.symbols.render.renderer import SymbolAugmenter
+from sillnet_edge.train.verifier.networks import PairNets
+from sillnet_edge.vision.pairs import CHANNELS, VIEW
 
 _EXAMPLES = 2
 
@@ -36,6 +38,14 @@ def export_graphs(
         "classifier": to_onnx(network, lambda *f: network.embed(mix(*f)), features, ["embedding"]),
         "reconstructor": to_onnx(reconstructors, reconstruct, features, ["template", "photo"]),
         "renderer": to_onnx(renderer, lambda *d: renderer(*d)[0].byte(), drawings, ["pixels"]),
+    }
+
+
+def export_comparers(networks: PairNets) -> dict[str, bytes]:
+    pairs = {"pixels": torch.zeros(_EXAMPLES, VIEW, VIEW, CHANNELS, dtype=torch.uint8)}
+    return {
+        "aligner-fp32": to_onnx(networks.aligner, networks.aligner, pairs, ["output"]),
+        "verifier-fp32": to_onnx(networks.verifier, networks.verifier, pairs, ["output", "places"]),
     }
 
 

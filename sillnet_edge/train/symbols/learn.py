@@ -24,10 +24,11 @@ from sillnet_edge.train.symbols.finetune import (
     FinetuneSettings,
     augment,
 )
-from sillnet_edge.train.symbols.graphs import export_finder, export_graphs
+from sillnet_edge.train.symbols.graphs import export_comparers, export_finder, export_graphs
 from sillnet_edge.train.symbols.network import SillNet
 from sillnet_edge.train.symbols.paper.presets import make_augmenter
 from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES
+from sillnet_edge.train.verifier.networks import PairNets
 from sillnet_edge.vision.crop import CropRule
 
 logger = logging.getLogger(__name__)
@@ -53,9 +54,10 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
             network, base.reconstructors, make_augmenter(base.architecture, size)
         )
         graphs["finder-fp32"] = export_finder(FinderNet.load())
+        graphs |= export_comparers(PairNets.load())
     backgrounds = _embed(network, base.backgrounds)
     enroller = SymbolEnroller(
-        graphs.__getitem__, size, base.repository, backgrounds, options.lighting
+        graphs.__getitem__, size, base.repository, backgrounds, options.lighting, verifies=True
     )
     return Trained(CropRule(size), network, graphs, base.repository, enroller, made)
 

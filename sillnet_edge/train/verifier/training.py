@@ -23,7 +23,7 @@ from sillnet_edge.vision.pairs import SQUARE, VIEW, drawing_view, moved, photo_v
 
 _FAMILIES, _MEMBERS, _PRINTINGS = 12_000, 3, 2
 _ALIGNER_BATCH, _ALIGNER_SHARE = 64, 0.35  # its steps, over the verifier's
-_GENERATED, _REAL, _EMPTY = 40, 6, 2  # photos in a batch
+_GENERATED, _REAL, _EMPTY = 40, 10, 2  # photos in a batch
 _PHOTOS_OF_A_CLASS = 500
 _NEAREST = 4  # a real photo's wrong drawing is one of the classes most like its own
 
@@ -44,7 +44,7 @@ def train_verifier(
         max(1, round(steps * _ALIGNER_SHARE)),
         "Training the aligner",
     )
-    real = RealPhotos(aligner.eval(), [own[0] for own in drawings], photos, device)
+    real = RealPhotos(aligner.eval(), drawings, photos, device)
     minimise(
         verifier, lambda: _verification_loss(verifier, maker, real), steps, "Training the verifier"
     )
@@ -69,19 +69,26 @@ class RealPhotos:
     def __init__(
         self,
         aligner: Aligner,
-        drawings: list[Drawing],
+        drawings: list[list[Drawing]],
         photos: list[list[Pixels]],
         device: torch.device,
     ) -> None:
-        views = np.stack([drawing_view(d.rgba, bool(d.traits[1])) for d in drawings])
+        views = [[drawing_view(d.rgba, bool(d.traits[1])) for d in own] for own in drawings]
+        firsts = np.stack([own[0] for own in views])
         chosen = [own[:: 1 + len(own) // _PHOTOS_OF_A_CLASS] for own in photos]
-        aligned = [_align(aligner, *pair, device) for pair in zip(chosen, views, strict=True)]
+        aligned = [_align(aligner, *pair, device) for pair in zip(chosen, firsts, strict=True)]
         self.photos = torch.from_numpy(np.concatenate(aligned)).to(device)
-        self.views = torch.from_numpy(views).to(device)
+        self._views = torch.from_numpy(np.concatenate(views)).to(device)
+        self._counts = torch.tensor([len(own) for own in views], device=device)
         labels = np.repeat(np.arange(len(chosen)), [len(own) for own in chosen])
         self.labels = torch.from_numpy(labels).to(device)
-        flat = self.views.flatten(1).float()
+        flat = torch.from_numpy(firsts).to(device).flatten(1).float()
         self.nearest = torch.cdist(flat, flat).argsort(1)[:, 1 : 1 + _NEAREST]
+
+    def views(self, labels: Tensor) -> Tensor:
+        """Any of each class's drawings, or it would learn that another typeface is another sign."""
+        within = torch.rand(len(labels), device=labels.device) * self._counts[labels]
+        return self._views[(self._counts.cumsum(0) - self._counts)[labels] + within.long()]
 
 
 @torch.no_grad()
@@ -103,9 +110,10 @@ def _verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos) -
     shots[: _REAL // 2] = maker.renderer.relighting(planar(shots[: _REAL // 2]), random)
     empty = maker.backgrounds[maker.pick(len(maker.backgrounds), _EMPTY)]
     photos = torch.cat([pairs.photos, shots, empty])
-    right = torch.cat([pairs.right, real.views[labels], pairs.right[:_EMPTY]])
-    wrong = torch.cat([pairs.wrong, real.views[others], pairs.wrong[-_EMPTY:]])
-    places = torch.cat([pairs.differences, differences(real.views[labels], real.views[others])])
+    own, other = real.views(labels), real.views(others)
+    right = torch.cat([pairs.right, own, pairs.right[:_EMPTY]])
+    wrong = torch.cat([pairs.wrong, other, pairs.wrong[-_EMPTY:]])
+    places = torch.cat([pairs.differences, differences(own, other)])
     with mixed_precision(maker.device):
         odds, cells = verifier.judge(photos, torch.cat([right, wrong]).float(), 2)
     (of_right, of_wrong), shown = odds.view(2, -1), _GENERATED + _REAL

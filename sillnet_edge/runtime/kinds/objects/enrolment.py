@@ -29,7 +29,9 @@ class ObjectEnroller(Enroller):
         random = np.random.default_rng(crc32(example.pixels.tobytes()))
         return np.asarray(self._embed(self._augmenter.views(example, count, random)).mean(0))
 
-    def fit(self, looks: Sequence[Look]) -> ClassVectors:
+    def fit(
+        self, looks: Sequence[Look], load: Callable[[Sequence[int]], list[Example]]
+    ) -> ClassVectors:
         return fit_object(np.stack([look.mean for look in looks]), self.backgrounds)
 
     def copies(self, example: Example, count: int, random: np.random.Generator) -> Pixels:

@@ -6,16 +6,22 @@ from typing import TYPE_CHECKING
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.finding.interface import Finder
-from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind
+from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind, Verifier
+from sillnet_edge.runtime.kinds.symbols.comparison import PURPOSES, Comparer, probe_pairs
 from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
-from sillnet_edge.runtime.kinds.symbols.finder import SymbolFinder
+from sillnet_edge.runtime.kinds.symbols.finder import SymbolFinder, probe_scene
 from sillnet_edge.runtime.kinds.symbols.panels import separation_panels
+from sillnet_edge.runtime.kinds.symbols.verifier import SymbolVerifier
 from sillnet_edge.store.folder import Model
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.crop import CropRule
 
 if TYPE_CHECKING:
     import onnx
+
+
+def _verifies(model: Model) -> bool:
+    return "verifier-fp32" in model.manifest.files
 
 
 class Symbols(Kind):
@@ -30,6 +36,14 @@ class Symbols(Kind):
     def finder(self, model: Model, backends: Sequence[str]) -> Finder:
         return SymbolFinder(model, backends)
 
+    def verifier(self, model: Model, backends: Sequence[str]) -> Verifier | None:
+        return SymbolVerifier(Comparer.open(model, backends)) if _verifies(model) else None
+
+    def auxiliary_probes(self, model: Model) -> dict[str, Pixels]:
+        crops = model.read_arrays("probes")["pixels"]
+        pairs = dict.fromkeys(PURPOSES if _verifies(model) else (), probe_pairs(crops))
+        return {"finder": probe_scene(crops, 384, 384)} | pairs
+
     def enroller(self, model: Model, lighting: Lighting) -> Enroller:
         return SymbolEnroller(
             model.read_graph,
@@ -37,6 +51,7 @@ class Symbols(Kind):
             model.read_arrays("repository")["illumination"],
             model.read_arrays("backgrounds")["embeddings"],
             lighting,
+            _verifies(model),
         )
 
     def int8_plan(self, graph: "onnx.GraphProto") -> Int8Plan:

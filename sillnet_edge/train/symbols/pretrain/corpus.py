@@ -1,7 +1,6 @@
 """Everything that pretraining sees, held on the device as bytes and rendered a batch at a time."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -19,14 +18,14 @@ from sillnet_edge.support.progress import track
 from sillnet_edge.train.symbols.network import BASE_SIZE
 from sillnet_edge.train.symbols.paper.presets import make_augmenter
 from sillnet_edge.train.symbols.pretrain.recipe import Recipe
-from sillnet_edge.train.symbols.render.renderer import planar
-from sillnet_edge.train.symbols.synthetic.families import FAMILY_SIZE, Inventor
-from sillnet_edge.train.symbols.synthetic.fonts import find_fonts
-from sillnet_edge.train.symbols.synthetic.painter import Painter
+from sillnet_edge.train.symbols.render.renderer import Renderer, planar
+from sillnet_edge.train.symbols.synthetic.catalogue import make_catalogue
+from sillnet_edge.train.symbols.synthetic.families import FAMILY_SIZE
 from sillnet_edge.vision.io import read_rgb
 from sillnet_edge.vision.resize import stretch
 
-_PAINTINGS = 5  # of each generated symbol
+_PAINTINGS, _SAMPLED_PAINTINGS = 5, 3  # of each generated symbol
+_TURNED_SHARE = 0.15
 _SIBLINGS = 2  # look-alikes that share a batch
 _CROPS_PER_BACKGROUND = 120
 _PHOTO_SHARE, _GIVEN_SHARE, _NOTHING_SHARE = 0.135, 0.073, 0.05
@@ -82,6 +81,12 @@ class Corpus:
         none = torch.zeros(0, 2, 3, device=self.device)
         return Batch(self._augmenter.vary(photos), classes, classes, none, len(classes))
 
+    def samples(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Batches of pictures and labels, with a few of every class."""
+        for label, (start, count) in enumerate(zip(self._starts, self._counts, strict=True)):
+            photos = self.photos[start + self.pick(int(count), 32)]
+            yield photos, torch.full((len(photos),), label, device=self.device)
+
     def anchors(self, count: int) -> Tensor:
         """Pictures of symbols that will be nobody's class, if there are any."""
         return self.photos[:0]
@@ -101,10 +106,23 @@ class GeneratedCorpus(Corpus):
     ) -> None:
         super().__init__(data, backgrounds, recipe, device)
         self._families = max(1, recipe.symbols // FAMILY_SIZE)
-        painted = paint_symbols(fonts, self._families, recipe.seed)
+        rgba, traits = make_catalogue(
+            fonts, self._families, FAMILY_SIZE, _PAINTINGS, recipe.seed, BASE_SIZE, _TURNED_SHARE
+        )
         self.classes += self._families * FAMILY_SIZE + 1
-        self.drawings = torch.cat([self.drawings, _stack([d.rgba for d in painted], device)])
-        self.traits = torch.cat([self.traits, _stack([d.traits for d in painted], device)])
+        self.drawings = torch.cat([self.drawings, torch.from_numpy(rgba).flatten(0, 2).to(device)])
+        self.traits = torch.cat([self.traits, torch.from_numpy(traits).flatten(0, 2).to(device)])
+        self._renderer = Renderer(BASE_SIZE, worn=True).to(device)
+
+    def samples(self) -> Iterator[tuple[Tensor, Tensor]]:
+        yield from super().samples()
+        symbols = torch.arange(self._families * FAMILY_SIZE, device=self.device)
+        for painting in range(_SAMPLED_PAINTINGS):
+            for some in symbols.split(256):
+                pixels, _ = self._render(len(self._owners) + some * _PAINTINGS + painting)
+                yield pixels, self.photo_classes + some
+        nothing = self.backgrounds[:256]
+        yield nothing, torch.full((len(nothing),), self.classes - 1, device=self.device)
 
     def batch(self, size: int) -> Batch:
         photos, classes = self._photo_pairs(size * _PHOTO_SHARE)
@@ -137,7 +155,7 @@ class GeneratedCorpus(Corpus):
     def _render(self, drawings: Tensor) -> tuple[Tensor, Tensor]:
         backdrops = self.backgrounds[self.pick(len(self.backgrounds), len(drawings))]
         numbers = self._augmenter.roll(len(drawings), self.device)
-        rendered: tuple[Tensor, Tensor] = self._augmenter(
+        rendered: tuple[Tensor, Tensor] = self._renderer(
             self.drawings[drawings], self.traits[drawings], numbers, planar(backdrops)
         )
         return rendered
@@ -170,15 +188,3 @@ def background_crops(folder: Path, size: int, seed: int) -> list[Pixels]:
             top, left = random.randint(0, height - tall), random.randint(0, width - wide)
             crops.append(stretch(scene[top : top + tall, left : left + wide], size))
     return crops
-
-
-def paint_symbols(font_folder: Path, families: int, seed: int) -> list[Drawing]:
-    fonts = find_fonts(font_folder)
-    painter = Painter(fonts, seed)
-    invented = islice(Inventor(fonts, seed).families(), families)
-    return [
-        prepare_drawing(painter.paint(symbol), BASE_SIZE)
-        for family in track(invented, "Drawing symbols", families)
-        for symbol in family
-        for _ in range(_PAINTINGS)
-    ]

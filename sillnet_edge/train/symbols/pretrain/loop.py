@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 60
 _WARM_UP_STEPS = 200
 _DECAY_SHARE = 0.7
+_CARRYING_ON_RATE = 0.6
+_CLASS_VECTOR_LENGTH = 1.0  # long, so that Adam turns them slowly
 _REPOSITORY_PHOTOS, _ANCHORS, _BACKGROUNDS = 3072, 640, 128
 
 
@@ -43,6 +45,8 @@ def separate(
     """The workers share each batch between them."""
     torch.manual_seed(recipe.seed)
     model = place(Separation(corpus.classes, recipe), corpus.device)
+    if recipe.start and not resume:
+        _start_from(Base.load(recipe.start), model, corpus)
     optimiser = Optimiser(model, model.network, recipe.adam_rate)
     first = _restore(checkpoint, model, optimiser, recipe) if resume else 0
     shared, steps = workers.share(model), recipe.length(len(corpus.photos))
@@ -58,6 +62,7 @@ def separate(
             named = shared(batch, corpus)
         terms = torch.stack([named[name] for name in model.weights])
         scheduled = min(step / _WARM_UP_STEPS, (steps + 1 - step) / (steps * _DECAY_SHARE), 1)
+        scheduled *= _CARRYING_ON_RATE if recipe.start else 1
         optimiser.step(terms @ weights, 1 if recipe.adam_rate else scheduled)
         totals += terms.detach()
         log(step, dict(zip(model.weights, terms.detach(), strict=True)))
@@ -70,6 +75,22 @@ def separate(
             totals.zero_()
             saved_step, saved_at = step, time.monotonic()
     return model.eval()
+
+
+@torch.no_grad()
+def _start_from(base: Base, model: Separation, corpus: Corpus) -> None:
+    """A base keeps no class vectors, so each starts at its class's mean."""
+    try:
+        model.network.load_state_dict(base.network.state_dict())
+    except RuntimeError:
+        raise InputError("the base to start from is of another preset: give the same") from None
+    model.reconstructors.load_state_dict(base.reconstructors.state_dict())
+    sums = torch.zeros_like(model.class_vectors)
+    for pixels, labels in corpus.samples():
+        with mixed_precision(corpus.device):
+            sums.index_add_(0, labels, model.network.eval()(pixels))
+    model.class_vectors.copy_(torch.nn.functional.normalize(sums) * _CLASS_VECTOR_LENGTH)
+    model.train()
 
 
 @torch.no_grad()

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
+from pathlib import Path
 
 from sillnet_edge.errors import InputError
 
 INPUT_SIZES = (48, 96)
-FINDER_STEPS = 6000
+FINDER_STEPS, VERIFIER_STEPS = 12_000, 16_000
 PRESETS = ("default", "paper")
 _PAPER_EPOCHS = 300
 
@@ -24,7 +25,7 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Recipe:
-    """A pretraining run. The defaults made the shipped base."""
+    """A pretraining run. docs/model-card.md says which made the shipped base."""
 
     steps: int | None = 25_000  # None is the paper's 300 epochs
     batch: int = 192
@@ -32,6 +33,7 @@ class Recipe:
     seed: int = 0
     architecture: Architecture = Architecture()
     adam_rate: float | None = None  # plain Adam at a constant rate, in place of Muon
+    start: Path | None = None  # a base to carry on from, in place of random weights
     without: tuple[str, ...] = ()  # loss terms to leave out, for ablations
 
     @classmethod
@@ -42,6 +44,7 @@ class Recipe:
         batch: int | None = None,
         symbols: int | None = None,
         seed: int = 0,
+        start: Path | None = None,
     ) -> "Recipe":
         """A preset's recipe, with whatever is given in place of its own values."""
         paper = cls(None, 16, 0, architecture=Architecture("paper", 64), adam_rate=1e-4)
@@ -52,6 +55,7 @@ class Recipe:
             batch=batch or recipe.batch,
             symbols=recipe.symbols if symbols is None else symbols,
             seed=seed,
+            start=start,
         )
 
     def length(self, photos: int) -> int:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from sillnet_edge.train.symbols.render.imaging import Imaging, transform_colours
 from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
 from sillnet_edge.train.symbols.render.viewpoint import Viewpoint
+from sillnet_edge.train.symbols.render.wear import curve, wear
 
 
 def random_count(size: int) -> int:
@@ -46,8 +47,10 @@ class SymbolAugmenter(nn.Module, ABC):
 
 
 class Renderer(SymbolAugmenter):
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, worn: bool = False) -> None:
+        """If `worn`, some prints are curved, taped, scuffed or partly covered."""
         super().__init__(size)
+        self._worn = worn
         self.viewpoint = Viewpoint(size)
         self.imaging = Imaging(size)
         self.relighting = Imaging(size, strength=0.4)
@@ -63,7 +66,11 @@ class Renderer(SymbolAugmenter):
         random = RandomInputs(numbers)
         drawing = planar(rgba)
         grid, placement = self.viewpoint(drawing[:, 3:], traits[:, :1], random)
+        if self._worn:
+            damage = RandomInputs(torch.rand_like(numbers))
+            grid = curve(grid.permute(0, 3, 1, 2), damage).permute(0, 2, 3, 1)
         scene = self.compose(drawing, traits, grid, random, backdrops)
+        scene = wear(scene, damage) if self._worn else scene
         return self.imaging(scene, random), placement
 
     def compose(

@@ -14,8 +14,7 @@ from sillnet_edge.train.symbols.synthetic.fonts import find_fonts
 from sillnet_edge.train.symbols.synthetic.layouts import Designer
 from sillnet_edge.train.symbols.synthetic.painter import Painter
 from sillnet_edge.train.symbols.synthetic.printer import print_artwork
-
-_INPUT_SIZE = 64
+from sillnet_edge.vision.rotation import rotated
 
 
 class Catalogue(NamedTuple):
@@ -26,9 +25,18 @@ class Catalogue(NamedTuple):
 
 
 def make_catalogue(
-    font_folder: Path, families: int, members: int, printings: int, seed: int
+    font_folder: Path,
+    families: int,
+    members: int,
+    printings: int,
+    seed: int,
+    input_size: int = 64,
+    turned_share: float = 0.0,
 ) -> Catalogue:
-    """Half are signs, placards and logos, and half artwork. A printing suits all of its family."""
+    """Half are signs, placards and logos, and half artwork. A printing suits all of its family.
+
+    `turned_share` of the families lie at a turn of their own.
+    """
     assert members <= FAMILY_SIZE
     fonts = find_fonts(font_folder)
     symbols, artworks = Inventor(fonts, seed).families(), Designer(fonts, seed).families()
@@ -42,8 +50,10 @@ def make_catalogue(
             for symbol in next(symbols)[:members]:
                 yield from (Painter(fonts, style).paint(symbol) for style in seeds)
 
+    random = np.random.default_rng(seed)
+    turns = random.uniform(0, 360, families) * (random.random(families) < turned_share)
     drawings = [
-        prepare_drawing(picture, _INPUT_SIZE)
+        prepare_drawing(rotated(picture, turns[number]) if turns[number] else picture, input_size)
         for number in track(range(families), "Drawing symbols")
         for picture in family(number)
     ]
