@@ -28,7 +28,8 @@ from sillnet_edge.vision.pairs import SPAN, turn_of
 from sillnet_edge.vision.resize import stretch
 
 _SHORTLIST = 3
-_FAINTEST, _FURTHEST_BEHIND = 0.25, 0.3  # cosines
+# Cosines: below its threshold or behind the best, by which a candidate is not worth aligning.
+_BEYOND_RESCUE, _FURTHEST_BEHIND = 0.12, 0.25
 # A symbol is taken to be upright unless a forbidden turn ranks this much higher.
 _FORBIDDEN_HANDICAP, _NEARLY_SYMMETRIC = 0.15, 0.25
 _WORTH_A_SECOND_HEARING = 0.2
@@ -55,7 +56,7 @@ class SymbolVerifier(Verifier):
         options: list[list[_Option]] = [[] for _ in found]
         owners, candidates, pairs = [], [], []
         for place, (rgb, detection) in enumerate(found):
-            for candidate in _plausible(context.bank.shortlist(detection.embedding, _SHORTLIST)):
+            for candidate in _plausible(detection, context.bank):
                 if template := self._template(context, candidate.name, candidate.look):
                     # A crop has a margin, as a rule. The finder's boxes are tight.
                     share = 1 / SPAN if detection.box == whole(rgb) else 1
@@ -170,9 +171,11 @@ class SymbolVerifier(Verifier):
         return self._templates[name, look]
 
 
-def _plausible(shortlist: list[Candidate]) -> list[Candidate]:
-    least = max(_FAINTEST, max(candidate.score for candidate in shortlist) - _FURTHEST_BEHIND)
-    return [candidate for candidate in shortlist if candidate.score >= least]
+def _plausible(detection: Detection, bank: Bank) -> list[Candidate]:
+    shortlist = bank.shortlist(detection.embedding, _SHORTLIST)
+    least = max(candidate.score for candidate in shortlist) - _FURTHEST_BEHIND
+    slack = _BEYOND_RESCUE - detection.threshold_margin
+    return [c for c in shortlist if c.score >= max(least, c.threshold - slack)]
 
 
 def _is_allowed(candidate: Candidate, turn: float, bank: Bank) -> bool:
