@@ -85,3 +85,13 @@ def test_a_look_alike_in_a_tracks_place_does_not_keep_its_name(docks):
         for text, label in (("DOCK 3", "dock-3"), ("DOCK 7", None)):
             frame = scene((placard(text, "#1450b0", "white"), 200, 100, 130))
             assert [only(recognizer, frame, track=True).label for _ in range(8)][-1] == label
+
+
+def test_a_class_whose_drawing_has_gone_is_unknown_and_stops_nothing(model, caplog):
+    with Recognizer(model) as recognizer:
+        (model / recognizer.model.manifest.classes[0].pictures[0].file.name).unlink()
+        assert [recognizer.classify(photo(n)).label for n in ("stop", "caution")] == [
+            None,
+            "caution",
+        ]
+    assert "'stop' cannot be verified" in caplog.text

@@ -100,7 +100,9 @@ def test_force_keeps_what_was_taught_on_site_and_a_running_recognizer_follows(mo
     assert [len(examples) for examples in stored.classes.values()] == [5, 5, 5, 3]
 
 
-def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(data, tmp_path, caplog):
+def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(
+    data, tmp_path, caplog, monkeypatch
+):
     model, misfiled = tmp_path / "model", photo("turn-left", seed=6)
     save(data / "stop/misfiled.jpg", misfiled)
     save(data / "stop/halt.jpg", photo(halt := placard("HALT", "white", "red")))
@@ -114,13 +116,16 @@ def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(data, t
         assert recognizer.classify(misfiled).label == "turn-left"
         assert recognizer.classify(photo(halt, seed=3)).label == "stop"
         assert not any(r.label for r in recognizer.process(scene((patched, 300, 200, 90))).objects)
-    again = commands.train(None, model)
-    assert (again.manifest.crop.size, again.manifest.options.steps) == (96, 2)
-    left_out = [
-        p["source"] for p in again.describe()["pictures"]["stop"] if p["status"] == "excluded"
-    ]
-    assert left_out == ["misfiled.jpg"]
-    assert TrainOptions().repeating(again.manifest, ["input_size"]).input_size is None
+
+    def stop_before_tuning(training_set, options):
+        assert (options.input_size, options.steps) == (96, 2)
+        assert [example.source for example in training_set.excluded["stop"]] == ["misfiled.jpg"]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(learn, "learn", stop_before_tuning)
+    with pytest.raises(KeyboardInterrupt):
+        commands.train(None, model)
+    assert TrainOptions().repeating(Model.open(model).manifest, ["input_size"]).input_size is None
 
 
 def test_fine_print_gets_the_larger_input():

@@ -23,6 +23,8 @@ from sillnet_edge.runtime.recognition.tracking import Tracker
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
 
+_AT_ONCE = 128  # crops: their aligned views take far more memory than they do
+
 
 class Stream:
     def __init__(
@@ -113,7 +115,9 @@ class Stream:
             for crop, embedding, match in zip(crops, embeddings, matches, strict=True)
         ]
         if verifier := self.engine.networks.verifier:
-            detections = verifier.verify(list(zip(crops, detections, strict=True)), self._context())
+            found = list(zip(crops, detections, strict=True))
+            chunks = (found[start : start + _AT_ONCE] for start in range(0, len(found), _AT_ONCE))
+            detections = [d for chunk in chunks for d in verifier.verify(chunk, self._context())]
         return [Reading.of(detection, bank) for detection in detections]
 
     def _verify(

@@ -1,5 +1,7 @@
 """The ONNX graphs of a trained model."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -39,6 +41,12 @@ def export_graphs(
         "reconstructor": to_onnx(reconstructors, reconstruct, features, ["template", "photo"]),
         "renderer": to_onnx(renderer, lambda *d: renderer(*d)[0].byte(), drawings, ["pixels"]),
     }
+
+
+@cache
+def shipped_graphs() -> dict[str, bytes]:
+    """Those that know no classes, and so are the same in every model."""
+    return {"finder-fp32": export_finder(FinderNet.load()), **export_comparers(PairNets.load())}
 
 
 def export_comparers(networks: PairNets) -> dict[str, bytes]:

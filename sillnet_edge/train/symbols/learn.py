@@ -15,7 +15,6 @@ from sillnet_edge.train.commit import Trained
 from sillnet_edge.train.common.device import pick_device
 from sillnet_edge.train.common.logs import open_log
 from sillnet_edge.train.dataset import TrainingSet
-from sillnet_edge.train.finder.network import FinderNet
 from sillnet_edge.train.options import TrainOptions
 from sillnet_edge.train.symbols.base import SHIPPED, Base
 from sillnet_edge.train.symbols.finetune import (
@@ -24,11 +23,13 @@ from sillnet_edge.train.symbols.finetune import (
     FinetuneSettings,
     augment,
 )
-from sillnet_edge.train.symbols.graphs import export_comparers, export_finder, export_graphs
+from sillnet_edge.train.symbols.graphs import (
+    export_graphs,
+    shipped_graphs,
+)
 from sillnet_edge.train.symbols.network import SillNet
 from sillnet_edge.train.symbols.paper.presets import make_augmenter
 from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES
-from sillnet_edge.train.verifier.networks import PairNets
 from sillnet_edge.vision.crop import CropRule
 
 logger = logging.getLogger(__name__)
@@ -53,8 +54,7 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
         graphs = export_graphs(
             network, base.reconstructors, make_augmenter(base.architecture, size)
         )
-        graphs["finder-fp32"] = export_finder(FinderNet.load())
-        graphs |= export_comparers(PairNets.load())
+        graphs |= shipped_graphs()
     backgrounds = _embed(network, base.backgrounds)
     enroller = SymbolEnroller(
         graphs.__getitem__, size, base.repository, backgrounds, options.lighting, verifies=True

@@ -37,13 +37,13 @@ def merit(evidence: Evidence) -> float:
     likeness = (
         4.5 * (lead + straight_lead)
         - 11 * evidence.margin
-        + 0.35 * evidence.odds
+        + 0.35 * max(evidence.odds, -3)  # a backlit or faded sign can get far lower odds
         + 2.5 * detail
         - 0.6
     )
     # A look-alike matches exactly except in one place, so the worst place is set against the typical.
     sameness = 10 - 2.1 * float(places[-3:].mean()) + 1.3 * float(places[-25]) - 5 * straight_lead
-    sameness = min(max(sameness, evidence.odds), evidence.odds + 4.5)
+    sameness = max(sameness, evidence.odds)
     if evidence.is_bare:  # a mark is printed in any colour and on anything
         return max(
             min(likeness, sameness),

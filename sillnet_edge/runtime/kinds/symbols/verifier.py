@@ -1,62 +1,55 @@
 """Aligns a find to each of its nearest few drawings, and names it only if one bears comparison."""
 
+import logging
 from collections.abc import Sequence
-from math import copysign
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from sillnet_edge.data.examples import load_examples
-from sillnet_edge.runtime.bank.scoring import NOT_CLOSE, TAUGHT_UNKNOWN, Bank, Candidate
-from sillnet_edge.runtime.finding.interface import Detection, Verification
+from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.bank.scoring import Candidate
+from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.runtime.kinds.interface import Context, Verifier
 from sillnet_edge.runtime.kinds.symbols.cast import without_cast
 from sillnet_edge.runtime.kinds.symbols.comparison import Comparer, Pair, Template
+from sillnet_edge.runtime.kinds.symbols.decision import (
+    Option,
+    decide,
+    plausible,
+    with_drawing,
+    without_drawing,
+)
 from sillnet_edge.runtime.kinds.symbols.merit import (
-    UPRIGHT_REACH,
     Evidence,
-    cosine_merit,
-    difference,
-    merit,
-    rank,
 )
 from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import File, StoredPicture
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.pairs import SPAN, turn_of
 from sillnet_edge.vision.resize import stretch
 
-_SHORTLIST = 3
-# Cosines: below its threshold or behind the best, by which a candidate is not worth aligning.
-_BEYOND_RESCUE, _FURTHEST_BEHIND = 0.12, 0.25
-# A symbol is taken to be upright unless a forbidden turn ranks this much higher.
-_FORBIDDEN_HANDICAP, _NEARLY_SYMMETRIC = 0.15, 0.25
-_WORTH_A_SECOND_HEARING = 0.2
+logger = logging.getLogger(__name__)
+
+_WORTH_A_SECOND_HEARING = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
-_CERTAIN = 6.0
-
-
-class _Option(NamedTuple):
-    verification: Verification
-    rank: float
-    turn: float
-    is_allowed: bool  # for its class
 
 
 class SymbolVerifier(Verifier):
     def __init__(self, comparer: Comparer) -> None:
         self._comparer = comparer
-        self._templates: dict[tuple[str, int], Template] = {}
+        self._templates: dict[File, Template | None] = {}
         self._model: Model | None = None
+        self._drawings: dict[str, list[StoredPicture]] = {}
 
     def verify(
         self, found: Sequence[tuple[Pixels, Detection]], context: Context
     ) -> list[Detection]:
-        options: list[list[_Option]] = [[] for _ in found]
+        options: list[list[Option]] = [[] for _ in found]
         owners, candidates, pairs = [], [], []
         for place, (rgb, detection) in enumerate(found):
-            for candidate in _plausible(detection, context.bank):
+            for candidate in plausible(detection, context.bank):
                 if template := self._template(context, candidate.name, candidate.look):
                     # A crop has a margin, as a rule. The finder's boxes are tight.
                     share = 1 / SPAN if detection.box == whole(rgb) else 1
@@ -65,8 +58,8 @@ class SymbolVerifier(Verifier):
                     )
                     owners.append(place)
                     candidates.append(candidate)
-                else:
-                    options[place].append(_without_drawing(candidate, detection, context.bank))
+                elif candidate.look >= len(context.bank.classes[candidate.name].verified):
+                    options[place].append(without_drawing(candidate, detection, context.bank))
         if pairs:
             for _ in range(2):
                 pairs = self._comparer.align(pairs, context.correct)
@@ -91,9 +84,9 @@ class SymbolVerifier(Verifier):
                     turn_of(pair.corners, pair.template.aspect),
                     pair.template.is_bare,
                 )
-                options[place].append(_with_drawing(evidence, pair, context.bank))
+                options[place].append(with_drawing(evidence, pair, context.bank))
         return [
-            self._reboxed(rgb, _decide(detection, own, context.bank), context)
+            self._reboxed(rgb, decide(detection, own, context.bank), context)
             for (rgb, detection), own in zip(found, options, strict=True)
         ]
 
@@ -158,80 +151,19 @@ class SymbolVerifier(Verifier):
         return odds, places
 
     def _template(self, context: Context, name: str, look: int) -> Template | None:
-        """Read when it is first needed. The history keeps a file for a while after its removal."""
+        """Read when it is first needed. None for a look that only photos taught."""
         if context.model is not self._model:
-            self._model, self._templates = context.model, {}
-        if look >= len(context.bank.classes[name].verified):
+            self._model, classes = context.model, context.model.manifest.classes
+            self._drawings = {c.name: [p for p in c.pictures if p.drawn] for c in classes}
+            files = {picture.file for own in self._drawings.values() for picture in own}
+            self._templates = {f: t for f, t in self._templates.items() if t and f in files}
+        if look >= len(self._drawings[name]):
             return None
-        if (name, look) not in self._templates:
-            drawings = [p for p in context.model.manifest.pictures()[name] if p.drawn]
-            self._templates[name, look] = Template.of(
-                load_examples(context.model, [drawings[look]])[0].pixels
-            )
-        return self._templates[name, look]
-
-
-def _plausible(detection: Detection, bank: Bank) -> list[Candidate]:
-    shortlist = bank.shortlist(detection.embedding, _SHORTLIST)
-    least = max(candidate.score for candidate in shortlist) - _FURTHEST_BEHIND
-    slack = _BEYOND_RESCUE - detection.threshold_margin
-    return [c for c in shortlist if c.score >= max(least, c.threshold - slack)]
-
-
-def _is_allowed(candidate: Candidate, turn: float, bank: Bank) -> bool:
-    return candidate.name in bank.may_turn or (candidate.turn == 0 and abs(turn) <= UPRIGHT_REACH)
-
-
-def _without_drawing(candidate: Candidate, detection: Detection, bank: Bank) -> _Option:
-    odds, turn = (
-        cosine_merit(candidate, detection.threshold_margin),
-        (candidate.turn + 180) % 360 - 180,
-    )
-    verification = Verification(candidate.name, odds, NOT_CLOSE, candidate.look)
-    return _Option(
-        verification, rank(candidate.score, odds), turn, _is_allowed(candidate, turn, bank)
-    )
-
-
-def _with_drawing(evidence: Evidence, pair: Pair, bank: Bank) -> _Option:
-    (name, look, *_), odds, turn = evidence.candidate, merit(evidence), evidence.angle
-    if not bank.classes[name].verified[look]:
-        odds = max(odds, cosine_merit(evidence.candidate, evidence.margin))
-    verification = Verification(name, odds, difference(evidence.places), look, pair.corners, turn)
-    cosine = (evidence.candidate.score + evidence.straightened) / 2
-    return _Option(
-        verification, rank(cosine, evidence.odds), turn, _is_allowed(evidence.candidate, turn, bank)
-    )
-
-
-def _choose(options: list[_Option]) -> Verification | None:
-    """A class that is turned too far can win. Then the answer is unknown, and not the runner-up."""
-    best = max((o for o in options if o.is_allowed), key=lambda o: o.rank, default=None)
-    turned = max((o for o in options if not o.is_allowed), key=lambda o: o.rank, default=None)
-    if turned and turned.verification.merit > 0:
-        name = turned.verification.name
-        if best and best.verification.name == name:
-            # Like a roundabout sign, it may look nearly the same at another turn.
-            if best.verification.merit > 0 or turned.rank - best.rank < _NEARLY_SYMMETRIC:
-                return (best if best.verification.merit > 0 else turned).verification
-        elif best and best.verification.merit > 0 and turned.rank - best.rank < _FORBIDDEN_HANDICAP:
-            return best.verification
-        reason = f"turned by {turned.turn:.0f}°, and that class is upright only"
-        return turned.verification._replace(merit=-_CERTAIN, reason=reason)
-    return best.verification if best else None
-
-
-def _decide(detection: Detection, options: list[_Option], bank: Bank) -> Detection:
-    if (best := _choose(options)) is None:
-        is_all_named = bank.threshold is not None and bank.threshold <= 0
-        return (
-            detection
-            if is_all_named
-            else detection._replace(match=detection.match._replace(label=None))
-        )
-    score = bank.score(best.name, detection.embedding)
-    if score < bank.rival(detection.embedding):
-        best = best._replace(merit=-_CERTAIN, reason=TAUGHT_UNKNOWN)
-    elif bank.threshold is not None and (score < bank.threshold or bank.threshold <= 0):
-        best = best._replace(merit=copysign(_CERTAIN, score - bank.threshold), reason=NOT_CLOSE)
-    return detection.with_verification(best, score)
+        if (picture := self._drawings[name][look]).file not in self._templates:
+            try:
+                template = Template.of(load_examples(context.model, [picture])[0].pixels)
+            except InputError as error:  # as while the folder is being replaced
+                logger.warning("%r cannot be verified, so it stays unknown: %s", name, error)
+                template = None
+            self._templates[picture.file] = template
+        return self._templates[picture.file]
