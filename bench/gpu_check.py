@@ -15,6 +15,7 @@ from peers import side_by_side, with_byte_input, yolo_graph
 from table import Table, publish
 
 from sillnet_edge import Recognizer, SillnetError
+from sillnet_edge.errors import DisagreementError
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.export.precision import export
 from sillnet_edge.runtime import kinds
@@ -31,7 +32,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from scenes import PARTS, phone_shot, photo, save, scene
 
 FRAME = scene(("stop", 60, 60, 90), ("limit-30", 300, 200, 50), ("turn-left", 450, 90, 70))
-PEER_BATCH = 64
 
 
 def sample_models(folder: Path) -> list[Path]:
@@ -79,9 +79,10 @@ def open_peer(folder: Path, backend: str, name: str, shape: tuple[int, int, int]
 
 
 def time_beside_peers(model: Path, folder: Path, backend: str) -> Table:
+    peer_batch = 32 if backend == "cpu" else 256  # the CPU backend splits larger ones
     shapes = {
         "peer crop": ("yolo11n-cls", (1, 224, 224)),
-        "peer batch": ("yolo11n-cls", (PEER_BATCH, 224, 224)),
+        "peer batch": ("yolo11n-cls", (peer_batch, 224, 224)),
         "peer frame": ("yolo11n", (1, 480, 640)),
     }
     peers = {key: open_peer(folder, backend, *peer) for key, peer in shapes.items()}
@@ -102,7 +103,7 @@ def time_beside_peers(model: Path, folder: Path, backend: str) -> Table:
         ms = side_by_side(calls | {key: call for key, (_, call) in peers.items()}, rounds=3)
     for engine, _ in peers.values():
         engine.close()
-    rate, peer_rate = 1000 * len(batch) / ms["batch"], 1000 * PEER_BATCH / ms["peer batch"]
+    rate, peer_rate = 1000 * len(batch) / ms["batch"], 1000 * peer_batch / ms["peer batch"]
 
     def beside(key: str, peer: str) -> list[str]:
         return [f"{ms[key]:.3f} ms", f"{ms[peer]:.3f} ms: {ms[peer] / ms[key]:.1f}x"]
@@ -133,8 +134,11 @@ def main() -> None:
         given = options.model and [shutil.copytree(options.model, folder / "symbols")]
         for model in (models := given or sample_models(folder)):
             for precision in PRECISIONS:
-                export(model, precision)
-                table += check_graphs(Model.open(model), backend)
+                try:
+                    export(model, precision)
+                    table += check_graphs(Model.open(model), backend)
+                except DisagreementError as error:  # a finding, and no reason to stop
+                    table.append([f"{model.name}, {precision.upper()}", f"Refused: {error}", ""])
         export(models[0], "fp16")
         table += time_beside_peers(models[0], folder, backend)
     publish("dry run" if options.dry_run else "on_gpu", table)

@@ -109,7 +109,7 @@ def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(
     patched = SIGNS["turn-right"].copy()
     ImageDraw.Draw(patched).ellipse((40, 150, 70, 180), "white")
     save(data / "_unknown/frame.jpg", scene((patched, 300, 200, 90)))
-    commands.train(data, model, input_size=96, steps=2)
+    commands.train(data, model, input_size=48, steps=2)
     assert "Some photos of 'stop' look like 'turn-left'" in caplog.text
     enroll("stop", [photo("stop", seed=20)], model)
     with Recognizer(model) as recognizer:
@@ -118,7 +118,7 @@ def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(
         assert not any(r.label for r in recognizer.process(scene((patched, 300, 200, 90))).objects)
 
     def stop_before_tuning(training_set, options):
-        assert (options.input_size, options.steps) == (96, 2)
+        assert (options.input_size, options.steps) == (48, 2)
         assert [example.source for example in training_set.excluded["stop"]] == ["misfiled.jpg"]
         raise KeyboardInterrupt
 
