@@ -18,7 +18,7 @@ from sillnet_edge.support.arrays import unit
 from sillnet_edge.train.symbols.paper.network import PublishedNet
 from sillnet_edge.vision.io import read_rgb
 
-CROP = data.ROOT / "tt100k/photos/pl40"
+CROP = data.ROOT / "gtsrb/test/14"  # of a class that the model has, so that it gets verified
 
 
 def bare_call(graph: bytes, size: int):
@@ -40,7 +40,7 @@ def _paper_graph() -> bytes:
 
 
 def _crop() -> np.ndarray:
-    return cv2.resize(read_rgb(min(CROP.iterdir())), (64, 64))
+    return cv2.resize(read_rgb(max(CROP.iterdir(), key=lambda path: path.stat().st_size)), (64, 64))
 
 
 def one_crop(shop: Workshop) -> Table:
@@ -58,7 +58,7 @@ def one_crop(shop: Workshop) -> Table:
     times = side_by_side(peers | {name: lambda r=r: r.classify(crop) for name, r in ours.items()})
     return [
         ["One crop", "Time", *(f"Over our {name}" for name in ours)],
-        *([f"`classify`, {name}", f"{times[name]:.3f} ms", "", ""] for name in ours),
+        *([f"`classify`, {name}", f"{times[name]:.3f} ms", *[""] * len(ours)] for name in ours),
         *(
             [name, f"{times[name]:.3f} ms", *(f"{times[name] / times[own]:.2f}x" for own in ours)]
             for name in peers

@@ -20,6 +20,7 @@ from sillnet_edge.store.atomic import unused_path
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.crop import CropRule
+from sillnet_edge.vision.foreground import sides_touched
 
 logger = logging.getLogger(__name__)
 
@@ -59,9 +60,12 @@ def _subject(frame: Frame, region: regions.Region, finder: Finder | None) -> Pro
     proposals = regions.propose(region, frame.rgb, frame.depth, finder)
     proposals = [p for p in proposals if p.confidence >= WORTH_SHOWING]
 
-    def prominence(proposal: Proposal) -> float:
-        x, y = proposal.box.centre
-        return float(proposal.box.area**0.5 / (0.2 + abs(x / width - 0.5) + abs(y / height - 0.5)))
+    def prominence(proposal: Proposal) -> tuple[bool, float]:
+        """What runs out of the frame is the room, or is cut off."""
+        box, (x, y) = proposal.box, proposal.box.centre
+        off_centre = abs(x / width - 0.5) + abs(y / height - 0.5)
+        is_whole = not sides_touched(box, width, height)
+        return is_whole, float(proposal.confidence**2 * box.area**0.5 / (0.2 + off_centre))
 
     return max(proposals, key=prominence, default=None)
 

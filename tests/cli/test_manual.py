@@ -88,7 +88,8 @@ def test_teaching_calibrating_and_retraining_as_the_manual_has_them(cli, model, 
         ("getting-started.md", "Retraining and deploying again"),
     ):
         for command in commands_in(section(page, title)):
-            done = cli(*command, *shorter.get(command[0], []), cwd=tmp_path, setup=ON_CAMERA)
+            setup = ON_CAMERA if "--camera" in command else ""
+            done = cli(*command, *shorter.get(command[0], []), cwd=tmp_path, setup=setup)
             assert done.returncode == 0, (command, done.stderr)
     assert Model.open(model).class_names == ["caution", "stop", "acme", "globex"]
     done = cli(
