@@ -37,7 +37,8 @@ def table1(shop: Workshop) -> Table:
         if not model.exists():
             seconds = command("train", data.SPLITS / f"{name}-all", "-m", model).seconds
             model.with_suffix(".cost").write_text(str(seconds))
-        accuracy = Scored(model, f"{name}/test/*/*").right().mean()
+        scored = Scored(model, f"{name}/test/*/*")
+        accuracy = scored.right(scored.bank).mean()
         minutes = float(model.with_suffix(".cost").read_text()) / 60
         table.append([title, paper, f"{100 * accuracy:.2f}", f"{minutes:.0f} min"])
     return table
