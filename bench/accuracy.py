@@ -128,7 +128,7 @@ def one_shot(shop: Workshop) -> Table:
 def enrolment(shop: Workshop) -> Table:
     seen, unseen = data.gtsrb_classes("seen"), data.gtsrb_classes("unseen")
     model = shop.copy("gtsrb-seen")
-    strangers = Scored(model, PHOTOS["gtsrb"])
+    rejected = Scored(model, PHOTOS["gtsrb"]).answers()[1] == ""
     # Tracks of 30 frames show one sign, so teaching and scoring use different splits.
     taught = shop.copy("gtsrb-seen")
     enroll(
@@ -143,7 +143,7 @@ def enrolment(shop: Workshop) -> Table:
     both = Scored(model, PHOTOS["gtsrb-seen"])
     return [
         ["Trained on GTSRB's 22 seen drawings", "Result"],
-        ["Photos of the other 21 classes: rejected", percent(strangers.answers()[1] == "")],
+        ["Photos of the other 21 classes: rejected", percent(rejected)],
         [
             "With 5 photos of each taught as unknown: rejected (test split)",
             percent(after.answers()[1][~is_seen] == ""),

@@ -114,7 +114,7 @@ def test_enroll_eval_and_inspect_need_no_torch(cli, parts_model, data, tmp_path)
     assert json.loads(run("eval", data, "--json"))["images"] == 8  # val, not train
     assert run("inspect", save(tmp_path / "other.jpg", phone_shot("key", 5))).startswith("key ")
     enroll("_unknown", [phone_shot("bolt", 3)], model)
-    assert len(Model.open(model).manifest.unknown) == 1
+    assert {picture.enrolled for picture in Model.open(model).manifest.unknown} == {True}
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
