@@ -88,8 +88,7 @@ class Draft:
 
     def known_embeddings(self, name: str) -> Floats:
         """Of the class's pictures in use. Formats 1 and 2 store none."""
-        used = (p for p in self.pictures.get(name, []) if p.status != "excluded")
-        known = [self._embeddings[p.id] for p in used if p.id in self._embeddings]
+        known = [self._embeddings[p.id] for p in self._in_use(name) if p.id in self._embeddings]
         return np.stack(known) if known else self._unknown[:0]
 
     def add(self, name: str, examples: Sequence[Example], check: Check | None = None) -> None:

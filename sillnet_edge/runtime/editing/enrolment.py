@@ -33,14 +33,14 @@ def enroll(
     The name "_unknown" teaches things to reject, from whole frames too. Those can be given a
     `group`, by which to remove them. To set `any_rotation` for a class, no pictures are needed.
     """
-    name = clean_name(name)
+    name, opened = clean_name(name), Model.open(model)
     if any_rotation is not None:
-        _require_turns(name, Model.open(model))
+        _require_turns(name, opened)
     given = _listed(pictures)
     if not given and any_rotation is None:
         raise InputError("there are no pictures to learn from: give a file, a folder or --camera")
     filed_as = clean_name(group) if group and name == UNKNOWN else ""
-    trim = kinds.of(Model.open(model).manifest).trim
+    trim = kinds.of(opened.manifest).trim
     examples = read_examples([path for path in given if isinstance(path, Path)], trim)
     examples += [photo_example(rgb, trim) for rgb in given if not isinstance(rgb, Path)]
     with changing_model(model) as change:
@@ -63,8 +63,9 @@ def enroll(
         if any_rotation is not None:
             draft.set_rotations({name: any_rotation})
             action += " --any-rotation" if any_rotation else " --upright"
-        warn_of_twins(draft.bank, [] if name == UNKNOWN else [name])
-        warn_of_turns(draft.bank, [name])
+        bank = draft.bank
+        warn_of_twins(bank, [] if name == UNKNOWN else [name])
+        warn_of_turns(bank, [name])
         return draft.commit(
             action + f": {len(marked)} picture{'s' * (len(marked) > 1)}" * bool(marked)
         )

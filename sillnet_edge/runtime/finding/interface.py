@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sillnet_edge.runtime.bank.scoring import Match
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
-from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.geometry import Box, whole
 
 _SURE = 2.0  # log odds
 
@@ -58,4 +58,4 @@ class Finder(Resource, ABC):
 
     def candidates(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
         """Where `auto` looks. A picture may be a crop already, so the whole of it is a candidate."""
-        return [*self.find(rgb), Proposal(Box(0, 0, rgb.shape[1], rgb.shape[0]), confidence=0.0)]
+        return [*self.find(rgb), Proposal(whole(rgb), confidence=0.0)]

@@ -4,7 +4,7 @@ from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.finding.depth import standing_out
 from sillnet_edge.runtime.finding.interface import Finder, Proposal
 from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.vision.geometry import Box, parse_box
+from sillnet_edge.vision.geometry import Box, parse_box, whole
 
 Region = str | Box
 
@@ -39,6 +39,6 @@ def propose(
             raise InputError("--region depth needs a depth camera or a recording with depth")
         return standing_out(depth)
     if region == "full":
-        return [Proposal(Box(0, 0, width, height))]
+        return [Proposal(whole(rgb))]
     assert finder
     return finder.candidates(rgb, depth)

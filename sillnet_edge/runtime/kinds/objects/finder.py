@@ -7,7 +7,7 @@ from sillnet_edge.runtime.finding.interface import Finder, Proposal
 from sillnet_edge.runtime.finding.suppression import SAME_THING, WORTH_SHOWING
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.foreground import LEAST_WEIGHT, SIDE_FOR_MANY, Foreground, sides_touched
-from sillnet_edge.vision.geometry import Box, enclosing
+from sillnet_edge.vision.geometry import Box, enclosing, whole
 
 _MOST = 24
 _CROP_SHARE = 0.08  # a picture whose largest find is this large may be a crop already
@@ -29,10 +29,10 @@ class PartFinder(Finder):
             # These may be stains, or two things, so they are reported only if they have a name.
             guesses = flat + _stacked([proposal.box for proposal in raised])
             found = raised + [Proposal(box, 0.8 * WORTH_SHOWING) for box in guesses]
-        whole = Box(0, 0, rgb.shape[1], rgb.shape[0])
-        largest = max((proposal.box.area for proposal in found), default=whole.area)
-        may_be_a_crop = depth is None and largest > _CROP_SHARE * whole.area
-        return found + [Proposal(whole, confidence=0.0)] * may_be_a_crop
+        frame = whole(rgb)
+        largest = max((proposal.box.area for proposal in found), default=frame.area)
+        may_be_a_crop = depth is None and largest > _CROP_SHARE * frame.area
+        return found + [Proposal(frame, confidence=0.0)] * may_be_a_crop
 
 
 def _stacked(boxes: list[Box]) -> list[Box]:
