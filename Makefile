@@ -7,7 +7,7 @@ TEST_TORCH = torch==2.14.1 torchvision==0.29.1
 DEV = .venv-dev/bin
 GPU_PYTHON ?= $(firstword $(wildcard $(VIRTUAL_ENV:%=%/bin/python) .venv/bin/python) $(PYTHON))
 
-.PHONY: demo test bench gpu-check jetson
+.PHONY: demo test bench gpu-check jetson renderers
 
 demo: .venv/installed
 	.venv/bin/sillnet-edge demo
@@ -17,10 +17,14 @@ test: .venv-dev/test.installed
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 	$(DEV)/lint-imports
-	$(DEV)/pytest
+	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadgroup
 
 bench: .venv-dev/bench.installed .venv-peers/installed
 	$(DEV)/python bench/run.py $(ARGS)
+
+# After any change to the renderer, whose graphs are shipped.
+renderers: .venv-dev/test.installed
+	$(DEV)/python -m sillnet_edge.train.symbols.graphs
 
 # In the environment that has TensorRT. ARGS=--dry-run does it all on the CPU.
 gpu-check: .venv-peers/installed

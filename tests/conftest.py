@@ -13,6 +13,15 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained model share a worker, so that it is trained once."""
+    for item in items:
+        for fixture in ("trained", "parts_model"):
+            if fixture in item.fixturenames:
+                item.add_marker(pytest.mark.xdist_group(fixture))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from sillnet_edge.runtime.backends.gpu import Gpu

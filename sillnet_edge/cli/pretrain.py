@@ -8,10 +8,15 @@ from typer import Argument, Option, echo
 
 from sillnet_edge.cli import options
 from sillnet_edge.cli.options import DEFAULT_MODEL
-from sillnet_edge.train.symbols.pretrain.recipe import FINDER_STEPS, VERIFIER_STEPS, Recipe
+from sillnet_edge.train.symbols.pretrain.recipe import FINDER, VERIFIER, Recipe
 
 _PretrainData = Annotated[
     Path, Argument(help="For each class, NAME.png and a folder NAME of photos.")
+]
+_Steps = Annotated[int, Option(min=1)]
+_Batch = Annotated[int, Option(min=16)]
+_Families = Annotated[
+    int, Option(min=1, help="How many families of symbols, or solids, to generate.")
 ]
 
 
@@ -102,17 +107,22 @@ def pretrain(
 
 
 def pretrain_finder(
-    data: _PretrainData,
+    data: Annotated[
+        Path, Argument(help="As for pretrain; for objects, photos of things on black.")
+    ],
     scenes: Annotated[
         list[Path], Option(help="A folder of scenes, with any symbols in boxes.csv. Repeatable.")
     ],
     output: Annotated[Path, Option("--output", "-o")] = Path("finder.safetensors"),
-    steps: Annotated[int, Option(min=1)] = FINDER_STEPS,
+    kind: Annotated[str, Option(help="symbols or objects.")] = "symbols",
+    steps: _Steps = FINDER.steps,
+    batch: _Batch = FINDER.batch,
+    families: _Families = FINDER.families,
     seed: options.Seed = 0,
     fonts: options.Fonts = Path("/usr/share/fonts"),
     device: options.Device = "auto",
 ) -> None:
-    """Remake the finder's weights.
+    """Remake a finder's weights.
 
     Example: sillnet-edge pretrain-finder signs --scenes rooms --scenes roads
     """
@@ -120,7 +130,16 @@ def pretrain_finder(
 
     echo(
         commands.pretrain_finder(
-            data, scenes, output, steps=steps, seed=seed, fonts=fonts, device=device
+            data,
+            scenes,
+            output,
+            kind=kind,
+            steps=steps,
+            batch=batch,
+            families=families,
+            seed=seed,
+            fonts=fonts,
+            device=device,
         )
     )
 
@@ -129,7 +148,9 @@ def pretrain_verifier(
     data: _PretrainData,
     backgrounds: Annotated[Path, Option(help="Photos of scenes that have no symbols.")],
     output: Annotated[Path, Option("--output", "-o")] = Path("verifier.safetensors"),
-    steps: Annotated[int, Option(min=1)] = VERIFIER_STEPS,
+    steps: _Steps = VERIFIER.steps,
+    batch: _Batch = VERIFIER.batch,
+    families: _Families = VERIFIER.families,
     seed: options.Seed = 0,
     fonts: options.Fonts = Path("/usr/share/fonts"),
     device: options.Device = "auto",
@@ -142,6 +163,14 @@ def pretrain_verifier(
 
     echo(
         commands.pretrain_verifier(
-            data, backgrounds, output, steps=steps, seed=seed, fonts=fonts, device=device
+            data,
+            backgrounds,
+            output,
+            steps=steps,
+            batch=batch,
+            families=families,
+            seed=seed,
+            fonts=fonts,
+            device=device,
         )
     )

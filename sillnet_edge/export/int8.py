@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    QuantType,
+    quantize_dynamic,
+    quantize_static,
+)
 
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.runtime.kinds.interface import Int8Plan
@@ -87,14 +92,30 @@ def to_int8(graph: bytes, plan: Int8Plan, calibration: Pixels) -> tuple[bytes, b
             graph, quantize_dynamic, nodes_to_quantize=layers, op_types_to_quantize=["MatMul"]
         )
     else:
-        for_cpu = _quantise(
-            graph,
-            quantize_static,
-            calibration_data_reader=_Pictures(calibration),
-            nodes_to_quantize=layers,
-            extra_options={"CalibMovingAverage": True},
-        )
+        for_cpu = _static(graph, calibration, nodes_to_quantize=layers)
     return to_fp16(symmetric), for_cpu
+
+
+def convolutions_to_int8(graph: bytes, calibration: Pixels) -> bytes:
+    """For a CPU. The first layer reads dark pictures and the heads give geometry, so they stay."""
+    nodes = onnx.load_from_string(graph).graph.node
+    rectified = {node.input[0] for node in nodes if node.op_type == "Relu"}
+    layers = [n for n in nodes if n.op_type == "Conv" and n.output[0] in rectified][1:]
+    outputs = {node.output[0] for node in layers}
+    names = [
+        n.name for n in nodes if n in layers or (n.op_type == "Relu" and n.input[0] in outputs)
+    ]
+    return _static(graph, calibration, nodes_to_quantize=names, activation_type=QuantType.QUInt8)
+
+
+def _static(graph: bytes, calibration: Pixels, **options: Any) -> bytes:
+    return _quantise(
+        graph,
+        quantize_static,
+        calibration_data_reader=_Pictures(calibration),
+        extra_options={"CalibMovingAverage": True},
+        **options,
+    )
 
 
 def _unsigned(int8: bytes) -> bytes:

@@ -9,7 +9,7 @@ import onnx
 from sillnet_edge.errors import BackendUnavailableError, InputError
 from sillnet_edge.export.agreement import Agreement, compare, stored_examples
 from sillnet_edge.export.fp16 import to_fp16
-from sillnet_edge.export.int8 import to_int8
+from sillnet_edge.export.int8 import convolutions_to_int8, to_int8
 from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.backends.choice import INT8_FOR_CPU, Graphs, open_backend, require_close
 from sillnet_edge.runtime.backends.interface import OUTPUT
@@ -46,7 +46,7 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
             graphs["int8"], graphs[INT8_FOR_CPU] = to_int8(fp32, plan, calibration)
 
         if precision != "fp32":
-            graphs |= _halved(before, kind.auxiliary_probes(before))
+            graphs |= _auxiliary(before, kind.auxiliary_probes(before), precision)
 
         crops = enroller.trial_crops(examples, seed=1)
         reference = run_on_cpu(fp32, crops)
@@ -55,7 +55,9 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
             for role, graph in graphs.items()
             if role.startswith(precision)
         ]
-        candidate = replace(Graphs.of(before), read=graphs.__getitem__, preferred=precision)
+        candidate = replace(
+            Graphs.of(before), read=graphs.__getitem__, available=graphs, preferred=precision
+        )
         try:
             with open_backend(["tensorrt"], candidate) as engine:
                 output = engine.run(crops)[OUTPUT]
@@ -74,13 +76,16 @@ def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
     return Exported(Path(model, files[precision].name), agreements, no_engine_because)
 
 
-def _halved(model: Model, probes: dict[str, Pixels]) -> dict[str, bytes]:
-    """The finder and the like, in FP16."""
+def _auxiliary(model: Model, probes: dict[str, Pixels], precision: Precision) -> dict[str, bytes]:
+    """The finder and the like. On a GPU they run in FP16 beside an INT8 recogniser."""
     graphs = {}
     for purpose, pixels in probes.items():
         fp32 = model.read_graph(f"{purpose}-fp32")
-        graphs[f"{purpose}-fp16"] = fp16 = to_fp16(fp32)
-        require_close(
-            f"{purpose} graph", "fp16", run_on_cpu(fp16, pixels), run_on_cpu(fp32, pixels)
-        )
+        made: list[tuple[str, Precision, bytes]] = [("fp16", "fp16", to_fp16(fp32))]
+        if precision == "int8":
+            made.append((INT8_FOR_CPU, precision, convolutions_to_int8(fp32, pixels)))
+        reference = run_on_cpu(fp32, pixels)
+        for role, its_precision, graph in made:
+            require_close(f"{purpose} graph", its_precision, run_on_cpu(graph, pixels), reference)
+            graphs[f"{purpose}-{role}"] = graph
     return graphs

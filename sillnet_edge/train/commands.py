@@ -17,9 +17,10 @@ from sillnet_edge.support import extras
 from sillnet_edge.train import dataset
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
 from sillnet_edge.train.symbols.pretrain.recipe import (
-    FINDER_STEPS,
-    VERIFIER_STEPS,
+    FINDER,
+    VERIFIER,
     Recipe,
+    Schedule,
     require_preset,
 )
 
@@ -222,22 +223,30 @@ def pretrain_finder(
     scenes: Sequence[Folder],
     output: Folder = "finder.safetensors",
     *,
-    steps: int = FINDER_STEPS,
+    kind: str = "symbols",
+    steps: int = FINDER.steps,
+    batch: int = FINDER.batch,
+    families: int = FINDER.families,
     seed: int = 0,
     fonts: Folder = "/usr/share/fonts",
     device: str = "auto",
 ) -> Path:
-    """Make the finder's weights from generated symbols and DATA's photos, pasted into scenes."""
+    """Make a finder's weights from generated pictures and DATA's photos, pasted into scenes."""
+    from_drawings = kinds.named(kind).from_drawings
     output = require_new(Path(output))
     extras.require("pretrain")
 
     from sillnet_edge.train.common.device import pick_device
-    from sillnet_edge.train.finder.training import train_finder
+    from sillnet_edge.train.finder.training import symbol_tiles, thing_tiles, train_finder
 
-    folders = [Path(folder) for folder in scenes]
-    write_atomically(
-        output, train_finder(Path(data), folders, Path(fonts), steps, seed, pick_device(device))
+    schedule = Schedule(steps, batch, families, seed)
+    folders, chosen = [Path(folder) for folder in scenes], pick_device(device)
+    tiles = (
+        symbol_tiles(Path(data), folders, Path(fonts), schedule)
+        if from_drawings
+        else thing_tiles(Path(data), folders, schedule)
     )
+    write_atomically(output, train_finder(kind, tiles, schedule, chosen))
     return output
 
 
@@ -246,7 +255,9 @@ def pretrain_verifier(
     backgrounds: Folder,
     output: Folder = "verifier.safetensors",
     *,
-    steps: int = VERIFIER_STEPS,
+    steps: int = VERIFIER.steps,
+    batch: int = VERIFIER.batch,
+    families: int = VERIFIER.families,
     seed: int = 0,
     fonts: Folder = "/usr/share/fonts",
     device: str = "auto",
@@ -259,5 +270,6 @@ def pretrain_verifier(
     from sillnet_edge.train.verifier.training import train_verifier
 
     folders = Path(data), Path(backgrounds), Path(fonts)
-    write_atomically(output, train_verifier(*folders, steps, seed, pick_device(device)))
+    schedule = Schedule(steps, batch, families, seed)
+    write_atomically(output, train_verifier(*folders, schedule, pick_device(device)))
     return output

@@ -8,31 +8,34 @@ import numpy as np
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.resize import stretch
 
-VIEW, _INNER = 64, 56  # a view's side, and the drawing's within it
-SPAN = VIEW / _INNER
+# A view's side: the aligner needs less detail than the verifier.
+COARSE, FINE = 64, 64
+SPAN = 8 / 7  # a view's side over its drawing's
+TEMPLATE_INPUT = 72  # for `prepare_drawing`
 # The photo's RGB, the drawing's premultiplied RGBA, and 255 if the drawing is a bare mark.
 CHANNELS = 8
 # Top left, top right, bottom right, bottom left.
 SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
-_IN_VIEW = (SQUARE * _INNER + VIEW - 1) / 2
 
 
-def drawing_view(premultiplied: Pixels, bare: bool) -> Pixels:
-    view = np.zeros((VIEW, VIEW, CHANNELS - 3), np.uint8)
-    inner = slice((VIEW - _INNER) // 2, (VIEW + _INNER) // 2)
-    view[inner, inner, :4], view[..., 4] = stretch(premultiplied, _INNER), 255 * bare
+def drawing_view(premultiplied: Pixels, bare: bool, side: int) -> Pixels:
+    view, size = np.zeros((side, side, CHANNELS - 3), np.uint8), round(side / SPAN)
+    inner = slice((side - size) // 2, (side + size) // 2)
+    view[inner, inner, :4], view[..., 4] = stretch(premultiplied, size), 255 * bare
     return view
 
 
-def photo_view(rgb: Pixels, corners: Floats) -> Pixels:
+def photo_view(rgb: Pixels, corners: Floats, side: int) -> Pixels:
     """With these corners where the drawing's are. A pixel's centre is at whole numbers."""
     longest = np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).max()
     # Sampled finely and then averaged, since a warp alone would alias fine print.
-    fine = int(np.clip(np.ceil(longest / _INNER / 1.4), 1, 4))
-    to_photo = cv2.getPerspectiveTransform((_IN_VIEW + 0.5) * fine - 0.5, corners)
-    flags, side = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, VIEW * fine
-    view = cv2.warpPerspective(rgb, to_photo, (side, side), None, flags, cv2.BORDER_REPLICATE)
-    return np.asarray(cv2.resize(view, (VIEW, VIEW), interpolation=cv2.INTER_AREA), np.uint8)
+    size = side * int(np.clip(np.ceil(longest * SPAN / side / 1.4), 1, 4))
+    to_photo = cv2.getPerspectiveTransform(
+        (SQUARE / np.float32(SPAN) + 1) * size / 2 - 0.5, corners
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    view = cv2.warpPerspective(rgb, to_photo, (size, size), None, flags, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.resize(view, (side, side), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def moved(corners: Floats, offsets: Floats) -> Floats:

@@ -8,10 +8,11 @@ from scenes import SIGNS, photo, placard, save, scene
 from sillnet_edge import InputError, Recognizer, enroll
 from sillnet_edge.data.drawings import prepare_drawing
 from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
 from sillnet_edge.store.folder import Model
 from sillnet_edge.train import commands, dataset
 from sillnet_edge.train.options import TrainOptions
-from sillnet_edge.train.symbols.pretrain.recipe import Recipe
+from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES, Recipe
 from sillnet_edge.vision.resize import stretch
 
 torch = pytest.importorskip("torch")
@@ -19,6 +20,7 @@ torch = pytest.importorskip("torch")
 from sillnet_edge.train.common import losses  # noqa: E402
 from sillnet_edge.train.finder.network import FinderNet  # noqa: E402
 from sillnet_edge.train.symbols import base, learn, network  # noqa: E402
+from sillnet_edge.train.symbols.graphs import renderer_file  # noqa: E402
 from sillnet_edge.train.symbols.pretrain import loop  # noqa: E402
 from sillnet_edge.train.symbols.render.renderer import Renderer  # noqa: E402
 from sillnet_edge.train.symbols.synthetic.fonts import find_fonts  # noqa: E402
@@ -177,6 +179,17 @@ def test_the_renderer_never_flips_and_knows_where_it_put_the_drawing():
     assert (left > right).float().mean() > 0.98
 
 
+@pytest.mark.parametrize("size", INPUT_SIZES)
+def test_the_shipped_renderers_are_those_of_the_code(size):
+    torch.manual_seed(0)
+    renderer, (rgba, traits) = Renderer(size), prepare_drawing(np.asarray(SIGNS["stop"]), size)
+    inputs = {"rgba": np.stack([rgba] * 16), "traits": np.stack([traits] * 16)}
+    inputs["numbers"] = renderer.roll(16).numpy()
+    [shipped] = cpu_session(renderer_file(size).read_bytes()).run(None, inputs)
+    expected = renderer(*map(torch.from_numpy, inputs.values()))[0].numpy()
+    assert np.abs(shipped - expected).mean() < 0.05, "run make renderers"
+
+
 def test_pida_is_the_distance_from_the_class_mean():
     features = torch.tensor([0.0, 1.0, 0.7, 0.7]).view(4, 1, 1, 1)
     assert losses.pida(features, torch.tensor([0, 0, 1, 1])).item() == pytest.approx(
@@ -211,22 +224,23 @@ def test_a_resumed_pretraining_equals_an_unbroken_one(data, tmp_path, monkeypatc
 
 
 @pytest.mark.usefixtures("fonts")
-def test_the_verifier_can_be_remade(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("sillnet_edge.train.verifier.training._FAMILIES", 6)
+def test_the_verifier_can_be_remade(data, tmp_path):
     made = commands.pretrain_verifier(
-        data, tmp_path / "rooms", tmp_path / "v", steps=3, device="cpu"
+        data, tmp_path / "rooms", tmp_path / "v", steps=2, batch=16, families=2, device="cpu"
     )
-    odds, places = PairNets.load(made).verifier(torch.zeros(2, 64, 64, 8))
-    assert (odds.shape, places.shape, odds.isfinite().all()) == ((2, 1), (2, 64), True)
+    odds, places = PairNets.load(made).verifier(torch.zeros(2, 96, 96, 8))
+    assert (odds.shape, places.shape, odds.isfinite().all()) == ((2, 1), (2, 36), True)
 
 
 @pytest.mark.usefixtures("fonts")
-def test_the_finder_can_be_remade(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("sillnet_edge.train.finder.training._FAMILIES", 2)
+@pytest.mark.parametrize("kind", ["symbols", "objects"])
+def test_a_finder_can_be_remade(data, tmp_path, kind):
     (tmp_path / "rooms/boxes.csv").write_text("file,x1,y1,x2,y2\na.jpg,10,10,50,50\n")
-    made = commands.pretrain_finder(
-        data, [tmp_path / "rooms"], tmp_path / "f", steps=3, device="cpu"
-    )
-    maps = FinderNet.load(made)(torch.tensor(scene()[None]))
+    if kind == "objects":
+        data = tmp_path / "things"
+        save(data / "1.png", np.pad(photo("stop"), ((40, 40), (40, 40), (0, 0))))
+    rooms, small = [tmp_path / "rooms"], {"steps": 2, "batch": 16, "families": 4}
+    made = commands.pretrain_finder(data, rooms, tmp_path / "f", kind=kind, device="cpu", **small)
+    maps = FinderNet.load(kind, made)(torch.tensor(scene()[None]))
     assert maps.shape == (1, 5, 60, 80)
     assert maps.isfinite().all()

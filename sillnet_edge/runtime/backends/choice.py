@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from sillnet_edge.runtime.backends.onnx_runtime import (
 )
 from sillnet_edge.runtime.backends.tensorrt import open_tensorrt
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import Precision
+from sillnet_edge.store.manifest import PRECISIONS, Precision
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.extras import has_nvidia_gpu
 
@@ -50,9 +51,11 @@ class Graphs:
         cls, model: Model, purpose: str, shapes: Sequence[Shape], probes: Callable[[], Pixels]
     ) -> "Graphs":
         """One beside the recogniser's. It is read now, since the folder may change before its use."""
-        half = model.manifest.precision != "fp32" and f"{purpose}-fp16" in model.manifest.files
-        graphs = {p: model.read_graph(f"{purpose}-{p}") for p in ("fp32", "fp16")[: 1 + half]}
-        return cls(purpose, graphs.__getitem__, graphs, "fp16" if half else "fp32", shapes, probes)
+        precision, files = model.manifest.precision, model.manifest.files
+        wanted = {"fp32": [], "fp16": ["fp16"], "int8": ["fp16", INT8_FOR_CPU]}[precision]
+        roles = ["fp32", *(role for role in wanted if f"{purpose}-{role}" in files)]
+        graphs = {role: model.read_graph(f"{purpose}-{role}") for role in roles}
+        return cls(purpose, graphs.__getitem__, graphs, precision, shapes, probes)
 
     @classmethod
     def of(cls, model: Model) -> "Graphs":
@@ -92,16 +95,26 @@ def from_backend(names: Sequence[str], backend: Backend) -> Sequence[str]:
 
 
 def _open(name: str, graphs: Graphs) -> Backend:
-    precision = graphs.preferred
+    def best(*roles: str) -> str:
+        """Of those that are no coarser than was asked for."""
+        allowed = PRECISIONS[: PRECISIONS.index(graphs.preferred) + 1]
+        return next(r for r in roles if r in graphs.available and _precision(r) in allowed)
+
     if name == "tensorrt":
-        graph = graphs.read(precision)
-        return open_tensorrt(graph, precision, graphs.shapes, lambda b: _check(b, graphs))
-    if name == "cuda":
-        if precision == "int8":  # the CUDA provider would only simulate it
-            precision = "fp16" if "fp16" in graphs.available else "fp32"
-        return OnnxBackend(name, precision, cuda_session(graphs.read(precision), graphs.shapes[0]))
-    precision, role = ("int8", INT8_FOR_CPU) if precision == "int8" else ("fp32", "fp32")
-    return OnnxBackend(name, precision, cpu_session(graphs.read(role)))
+        role = best("int8", "fp16", "fp32")
+        check = partial(_check, graphs=graphs)
+        return open_tensorrt(graphs.read(role), _precision(role), graphs.shapes, check)
+    if name == "cuda":  # its provider would only simulate INT8
+        role = best("fp16", "fp32")
+        return OnnxBackend(
+            name, _precision(role), cuda_session(graphs.read(role), graphs.shapes[0])
+        )
+    role = best(INT8_FOR_CPU, "fp32")
+    return OnnxBackend(name, _precision(role), cpu_session(graphs.read(role)))
+
+
+def _precision(role: str) -> Precision:
+    return next(precision for precision in PRECISIONS if role.startswith(precision))
 
 
 def require_close(subject: str, precision: Precision, output: Floats, reference: Floats) -> None:

@@ -11,6 +11,7 @@ from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.vision.resize import stretch
 
 _CROP_SIDE = 64
+_CPU_BATCH = 32  # larger ones are no faster there
 
 
 def time_calls(call: Callable[[], object], seconds: float) -> np.typing.NDArray[np.float64]:
@@ -28,10 +29,8 @@ def benchmark(recognizer: Recognizer, seconds: float = 3.0) -> dict[str, Any]:
     """What `bench --json` prints. One crop is the whole `classify` call, copies included."""
     engine = recognizer.engine
     rule, probes = engine.networks.crop, engine.model.read_arrays("probes")["pixels"]
-    crop, batch = (
-        stretch(probes[0], _CROP_SIDE),
-        np.resize(probes, (CROP_BATCHES[-1], *probes.shape[1:])),
-    )
+    count = _CPU_BATCH if recognizer.backend == "cpu" else CROP_BATCHES[-1]
+    crop, batch = stretch(probes[0], _CROP_SIDE), np.resize(probes, (count, *probes.shape[1:]))
     frame = np.full((480, 640, 3), 110, np.uint8)
     frame[200 : 200 + _CROP_SIDE, 300 : 300 + _CROP_SIDE] = crop
     embedding = engine.embed(probes[:1])[0]

@@ -22,6 +22,7 @@ _FAINTEST = 0.2
 _THRESHOLD_MARGIN = 0.4
 _MOST = 63
 _MOST_PIXELS = 1920 * 1080
+_BAND_PIXELS = 800_000
 _SIGHT = 80  # how many pixels the network sees beyond a cell
 
 
@@ -95,11 +96,22 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
     return proposals
 
 
-def run_in_bands(backend: Backend, canvas: Pixels, bands: int) -> Floats:
+def run_in_parts(backend: Backend, canvas: Pixels, levels: list[_Level]) -> Floats:
+    """For a CPU, which takes any shape: it is spared the canvas's empty corner."""
+    left = levels[-1].left or _aligned(levels[0].width)
+    maps = np.full((5, len(canvas) // CELL, canvas.shape[1] // CELL), -np.inf, np.float32)
+    maps[..., : left // CELL] = _run_in_bands(backend, canvas[:, :left])
+    if len(levels) > 1:
+        bottom = levels[-1].top + _aligned(levels[-1].height)
+        maps[:, : bottom // CELL, left // CELL :] = _run_in_bands(backend, canvas[:bottom, left:])
+    return maps
+
+
+def _run_in_bands(backend: Backend, picture: Pixels) -> Floats:
     """Working memory grows with the picture, so a large one goes through in parts."""
-    rows, parts = _aligned(len(canvas) / bands), []
-    for top in range(0, len(canvas), rows):
+    rows, parts = _aligned(len(picture) / ceil(picture.size / 3 / _BAND_PIXELS)), []
+    for top in range(0, len(picture), rows):
         start = max(0, top - _SIGHT)
-        maps = backend.run(canvas[None, start : top + rows + _SIGHT])[OUTPUT][0]
-        parts.append(maps[:, (top - start) // CELL :][:, : rows // CELL])
+        band = np.ascontiguousarray(picture[None, start : top + rows + _SIGHT])
+        parts.append(backend.run(band)[OUTPUT][0, :, (top - start) // CELL :][:, : rows // CELL])
     return np.concatenate(parts, 1)

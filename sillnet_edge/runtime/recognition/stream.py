@@ -91,7 +91,7 @@ class Stream:
             Detection(*p, embedding, match.with_margin(p.threshold_margin))
             for p, embedding, match in looked_at
         ]
-        if engine.networks.verifier is None:
+        if (verifier := engine.networks.verifier) is None:
             return distinct(detections) if is_auto else detections
         if self._bank is not engine.bank:
             self._memory, self._bank = VerificationMemory(), engine.bank
@@ -100,7 +100,7 @@ class Stream:
         done: list[Detection] = []
         while detections:
             wave, detections = leading(detections) if is_auto else (detections, [])
-            done += self._verify(rgb, wave, memory)
+            done += memory.verify(rgb, wave, verifier, self._context())
             named = [detection.box for detection in done if detection.is_sure]
             detections = [d for d in detections if not any(same_thing(d.box, box) for box in named)]
         memory.end_frame()
@@ -119,18 +119,6 @@ class Stream:
             chunks = (found[start : start + _AT_ONCE] for start in range(0, len(found), _AT_ONCE))
             detections = [d for chunk in chunks for d in verifier.verify(chunk, self._context())]
         return [Reading.of(detection, bank) for detection in detections]
-
-    def _verify(
-        self, rgb: Pixels, detections: list[Detection], memory: VerificationMemory
-    ) -> list[Detection]:
-        verifier, context = self.engine.networks.verifier, self._context()
-        assert verifier
-        recalls = [memory.recall(detection, context.bank) for detection in detections]
-        due = [(rgb, d) for d, recalled in zip(detections, recalls, strict=True) if not recalled]
-        verified = verifier.verify(due, context)
-        recalled = verifier.follow([(rgb, one) for one in recalls if one], context)
-        memory.keep(verified, recalled)
-        return verified + recalled
 
     def _context(self) -> Context:
         return Context(self.engine.model, self.engine.bank, self.engine.embed, self.corrected)

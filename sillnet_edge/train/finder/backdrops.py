@@ -15,7 +15,6 @@ from sillnet_edge.runtime.kinds.objects.surfaces import empty_surface
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.io import read_rgb
 
-TILE = 128
 Corners = tuple[float, float, float, float]
 _SURFACE_SHARE, _SHELVES_SHARE = 0.17, 0.05
 
@@ -39,32 +38,32 @@ def read_scenes(folder: Path) -> list[Scene]:
     return scenes
 
 
-def backdrop(scenes: list[list[Scene]], random: Random) -> Scene:
+def backdrop(scenes: list[list[Scene]], size: int, random: Random) -> Scene:
     """A tile. Each inner list is drawn from as often as any other, whatever its length."""
     if (chance := random.random()) > _SURFACE_SHARE + _SHELVES_SHARE:
-        return _cut(random.choice(random.choice(scenes)), random)
-    surface = empty_surface(TILE, np.random.default_rng(random.getrandbits(30)))
+        return cut(random.choice(random.choice(scenes)), size, random)
+    surface = empty_surface(size, np.random.default_rng(random.getrandbits(30)))
     tile = cast(Pixels, cv2.convertScaleAbs(surface))
     if chance < _SHELVES_SHARE:
         _shelves(tile, random)
     return Scene(tile, [])
 
 
-def _cut(scene: Scene, random: Random) -> Scene:
+def cut(scene: Scene, size: int, random: Random) -> Scene:
     rgb, boxes = scene
     height, width = rgb.shape[:2]
-    side = min(height, width, round(TILE * 3 ** random.triangular(-0.8, 1.3, 0)))
+    side = min(height, width, round(size * 3 ** random.triangular(-0.8, 1.3, 0)))
     left, top = random.randint(0, width - side), random.randint(0, height - side)
     if boxes and random.random() < 0.25:
         x1, y1, _, _ = random.choice(boxes)
         left = min(width - side, max(0, round(x1 - random.uniform(0, 0.8) * side)))
         top = min(height - side, max(0, round(y1 - random.uniform(0, 0.8) * side)))
-    tile = cast(Pixels, cv2.resize(rgb[top : top + side, left : left + side], (TILE, TILE)))
-    moved = (np.reshape(boxes, (-1, 4)) - (left, top, left, top)) * TILE / side
+    tile = cast(Pixels, cv2.resize(rgb[top : top + side, left : left + side], (size, size)))
+    moved = (np.reshape(boxes, (-1, 4)) - (left, top, left, top)) * size / side
     if random.random() < 0.5:  # harmless here: the finder does not tell left from right
         tile = tile[:, ::-1].copy()
-        moved = moved[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (TILE, 0, TILE, 0)
-    inside = (moved[:, :2] < TILE).all(1) & (moved[:, 2:] > 0).all(1)
+        moved = moved[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (size, 0, size, 0)
+    inside = (moved[:, :2] < size).all(1) & (moved[:, 2:] > 0).all(1)
     return Scene(tile, [(x1, y1, x2, y2) for x1, y1, x2, y2 in moved[inside].tolist()])
 
 
@@ -77,12 +76,13 @@ def any_colour(random: Random) -> list[float]:
 
 def _shelves(tile: Pixels, random: Random) -> None:
     """Plain boxes and bars: sharp corners and flat colours, with nothing printed on them."""
+    size = len(tile)
     for _ in range(random.randint(3, 12)):
-        x, y = random.randint(-20, TILE), random.randint(-20, TILE)
+        x, y = random.randint(-20, size), random.randint(-20, size)
         across, down = random.randint(8, 70), random.randint(8, 70)
         if random.random() < 0.3:
             thin = random.randint(3, 14)
-            x, y, across, down = random.choice(((x, 0, thin, TILE), (0, y, TILE, thin)))
+            x, y, across, down = random.choice(((x, 0, thin, size), (0, y, size, thin)))
         cv2.rectangle(tile, (x, y, across, down), any_colour(random), -1)
         if random.random() < 0.4:
             cv2.rectangle(tile, (x, y, across, down), (60, 50, 40), 1)

@@ -1,4 +1,4 @@
-"""A small fully convolutional detector: for each cell, is a symbol centred here, and how large?"""
+"""A small fully convolutional detector: for each cell, is something centred here, and how large?"""
 
 from pathlib import Path
 
@@ -8,33 +8,35 @@ from torch import Tensor, nn
 from sillnet_edge.train.common.layers import conv_block
 from sillnet_edge.train.common.weights import read_tensors
 
-SHIPPED = Path(__file__).with_name("finder.safetensors")
 _RARE = -4.0  # the starting logit: nearly every cell is empty
+_SHAPES = {"symbols": (32, 64, 96, 48, (1, 1)), "objects": (48, 80, 128, 64, (1, 2, 1))}
 
 
 class FinderNet(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, kind: str) -> None:
+        """Solid things are more varied than symbols, and are sought at larger sizes."""
         super().__init__()
+        first, fine, coarse, last, dilation = _SHAPES[kind]
         self.fine = nn.Sequential(
             conv_block(3, 16, stride=2),
-            conv_block(16, 32, stride=2),
-            conv_block(32, 64, stride=2),
-            conv_block(64, 64),
+            conv_block(16, first, stride=2),
+            conv_block(first, fine, stride=2),
+            conv_block(fine, fine),
         )
         self.coarse = nn.Sequential(
-            conv_block(64, 96, stride=2),
-            conv_block(96, 96),
-            conv_block(96, 96),
-            conv_block(96, 64, 1),
+            conv_block(fine, coarse, stride=2),
+            *(conv_block(coarse, coarse, dilation=step) for step in dilation),
+            conv_block(coarse, fine, 1),
         )
-        self.merge = conv_block(64, 48)
-        self.head = nn.Conv2d(48, 5, 1)
+        self.merge = conv_block(fine, last)
+        self.head = nn.Conv2d(last, 5, 1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias[:1], _RARE)
 
     @classmethod
-    def load(cls, path: Path = SHIPPED) -> "FinderNet":
-        finder = cls().eval()
+    def load(cls, kind: str, path: Path | None = None) -> "FinderNet":
+        finder = cls(kind).eval()
+        path = path or Path(__file__).with_name(f"{kind}.safetensors")
         finder.load_state_dict(read_tensors(path)[0])
         return finder
 

@@ -1,6 +1,10 @@
-"""Trains the finder on tiles."""
+"""Trains a finder on tiles."""
 
+from collections.abc import Callable
+from functools import partial
+from math import ceil
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import torch
@@ -9,50 +13,80 @@ from safetensors.torch import save
 from torch import Tensor
 
 from sillnet_edge.data.drawings import Drawing
+from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.train.common.device import mixed_precision, place
 from sillnet_edge.train.common.optimiser import minimise
+from sillnet_edge.train.common.parallel import in_parallel
 from sillnet_edge.train.common.weights import half_precision
-from sillnet_edge.train.finder.backdrops import TILE, read_scenes
+from sillnet_edge.train.finder.backdrops import Scene, read_scenes
+from sillnet_edge.train.finder.cutouts import read_cutouts
 from sillnet_edge.train.finder.network import FinderNet
-from sillnet_edge.train.finder.tiles import TileMaker, cut_out_photo
+from sillnet_edge.train.finder.solids import invent_solid
+from sillnet_edge.train.finder.symbol_tiles import cut_out_photo, symbol_tile
+from sillnet_edge.train.finder.thing_tiles import thing_tile
 from sillnet_edge.train.symbols.network import BASE_SIZE
-from sillnet_edge.train.symbols.pretrain.corpus import read_classes
+from sillnet_edge.train.symbols.pretrain.corpus import background_crops, read_classes
+from sillnet_edge.train.symbols.pretrain.recipe import Schedule
 from sillnet_edge.train.symbols.render.imaging import Imaging
 from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
 from sillnet_edge.train.symbols.render.renderer import planar, random_count
-from sillnet_edge.train.symbols.synthetic.catalogue import make_catalogue
+from sillnet_edge.train.symbols.synthetic.catalogue import Press
+from sillnet_edge.vision.pairs import FINE, TEMPLATE_INPUT
 
-_BATCH, _RELIT = 48, 12
-_FAMILIES, _MEMBERS = 6000, 3
+TileMaker = Callable[[Random], tuple[Pixels, Floats]]
+_MEMBERS, _RELIT_SHARE = 3, 0.4
 
 
-def train_finder(
-    data: Path, scenes: list[Path], fonts: Path, steps: int, seed: int, device: torch.device
-) -> bytes:
-    """Returns the weights. `data` is as for `pretrain`; each of `scenes` is a folder of backgrounds."""
-    torch.manual_seed(seed)
+def symbol_tiles(data: Path, scenes: list[Path], fonts: Path, schedule: Schedule) -> TileMaker:
+    """`data` is as for `pretrain`, and each of `scenes` is a folder of backgrounds."""
     templates, photos = read_classes(data, BASE_SIZE)
     real = [
         [cut_out_photo(photo, own[0]) for photo in shots[::3]]
         for own, shots in zip(templates, photos, strict=True)
     ]
-    rgba, traits = make_catalogue(fonts, _FAMILIES, _MEMBERS, 1, seed)
+    crops = np.stack(background_crops(scenes[0], FINE, schedule.seed))
+    press = Press(fonts, crops, schedule.families, schedule.seed)
+    rgba, traits = press.catalogue(TEMPLATE_INPUT, _MEMBERS, printings=1)
     painted = [
         list(map(Drawing, *pair)) for pair in zip(rgba[:, :, 0], traits[:, :, 0], strict=True)
     ]
-    maker = TileMaker([read_scenes(folder) for folder in scenes], [painted] * 6 + [real], seed)
-    finder, imaging = place(FinderNet(), device), Imaging(TILE, strength=0.5).to(device)
+    return partial(symbol_tile, list(map(read_scenes, scenes)), [painted] * 6 + [real])
+
+
+def thing_tiles(data: Path, scenes: list[Path], schedule: Schedule) -> TileMaker:
+    """`data` has photos of things on black."""
+    rooms, cutouts = list(map(read_scenes, scenes)), read_cutouts(data)
+    solids = in_parallel(partial(_solid, rooms[0], schedule.seed), schedule.families)
+    return partial(thing_tile, rooms, [cutouts, list(solids)])
+
+
+def _solid(scenes: list[Scene], seed: int, number: int) -> Pixels:
+    return invent_solid(scenes, Random(f"{seed} {number}"))
+
+
+def train_finder(kind: str, make: TileMaker, schedule: Schedule, device: torch.device) -> bytes:
+    """Returns the weights."""
+    torch.manual_seed(schedule.seed)
+    finder = place(FinderNet(kind), device)
+    batches = in_parallel(partial(_batch, make, schedule), schedule.steps)
+    imaging = Imaging(len(make(Random(0))[0]), strength=0.5).to(device)
 
     def loss_of_batch() -> Tensor:
-        batch = zip(*(maker.make() for _ in range(_BATCH)), strict=True)
-        tiles, targets = (torch.from_numpy(np.stack(part)).to(device) for part in batch)
-        random = RandomInputs(torch.rand(_RELIT, random_count(TILE), device=device))
-        tiles[:_RELIT] = imaging(planar(tiles[:_RELIT]), random).byte()
+        tiles, targets = (part.to(device) for part in next(batches))
+        relit = ceil(len(tiles) * _RELIT_SHARE)
+        random = RandomInputs(torch.rand(relit, random_count(imaging.size), device=device))
+        tiles[:relit] = imaging(planar(tiles[:relit]), random).byte()
         with mixed_precision(device):
             return detection_loss(finder(tiles), targets)
 
-    minimise(finder, loss_of_batch, steps, "Training the finder")
+    minimise(finder, loss_of_batch, schedule.steps, "Training the finder")
     return save(half_precision(finder))
+
+
+def _batch(make: TileMaker, schedule: Schedule, step: int) -> list[Tensor]:
+    random = Random(f"{schedule.seed} {step}")
+    tiles = [make(random) for _ in range(schedule.batch)]
+    return [torch.from_numpy(np.stack(part)) for part in zip(*tiles, strict=True)]
 
 
 def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:

@@ -51,10 +51,7 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
     network = _tune(base, training_set, options).cpu()
     size = network.input_size
     with heartbeat("Writing the graphs"):
-        graphs = export_graphs(
-            network, base.reconstructors, make_augmenter(base.architecture, size)
-        )
-        graphs |= shipped_graphs()
+        graphs = export_graphs(network, base) | shipped_graphs()
     backgrounds = _embed(network, base.backgrounds)
     enroller = SymbolEnroller(
         graphs.__getitem__, size, base.repository, backgrounds, options.lighting, verifies=True

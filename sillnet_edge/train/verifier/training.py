@@ -1,5 +1,7 @@
 """Trains the aligner, and then the verifier on generated pairs and on real photos so aligned."""
 
+from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -8,53 +10,60 @@ import torch.nn.functional as F
 from safetensors.torch import save
 from torch import Tensor
 
-from sillnet_edge.data.drawings import Drawing
-from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.train.common.device import mixed_precision, place
 from sillnet_edge.train.common.optimiser import minimise
 from sillnet_edge.train.common.weights import half_precision
 from sillnet_edge.train.symbols.pretrain.corpus import background_crops, read_classes
+from sillnet_edge.train.symbols.pretrain.recipe import Schedule
 from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
 from sillnet_edge.train.symbols.render.renderer import planar
-from sillnet_edge.train.symbols.synthetic.catalogue import make_catalogue
+from sillnet_edge.train.symbols.synthetic.catalogue import Press
 from sillnet_edge.train.verifier.networks import Aligner, PairNets, Verifier
 from sillnet_edge.train.verifier.pairs import CELLS, PairMaker, differences
-from sillnet_edge.vision.pairs import SQUARE, VIEW, drawing_view, moved, photo_view
+from sillnet_edge.train.verifier.real import RealPhotos
+from sillnet_edge.vision.pairs import COARSE, FINE, TEMPLATE_INPUT
 
-_FAMILIES, _MEMBERS, _PRINTINGS = 12_000, 3, 2
-_ALIGNER_BATCH, _ALIGNER_SHARE = 64, 0.35  # its steps, over the verifier's
-_GENERATED, _REAL, _EMPTY = 40, 10, 2  # photos in a batch
-_PHOTOS_OF_A_CLASS = 500
-_NEAREST = 4  # a real photo's wrong drawing is one of the classes most like its own
+_ALIGNER_SHARE = 0.5  # its steps, over the verifier's
+# Shares of a batch's photos. The last two show none of their drawings.
+_REAL, _ZOOMED, _EMPTY = 0.1, 0.03, 0.04
+# Shares of the wrong drawings that are not siblings.
+_UNRELATED, _TURNED, _MIRRORED, _RECOLOURED = 0.12, 0.05, 0.02, 0.04
+_LEAST_DIFFERENCE, _LEAST_WHEN_TURNED = 0.6, 5  # in cells
 
 
 def train_verifier(
-    data: Path, scenes: Path, fonts: Path, steps: int, seed: int, device: torch.device
+    data: Path, scenes: Path, fonts: Path, schedule: Schedule, device: torch.device
 ) -> bytes:
     """Returns both networks' weights. `data` and `scenes` are as for `pretrain`."""
+    steps, batch, families, seed = schedule
     torch.manual_seed(seed)
-    drawings, photos = read_classes(data, VIEW)
-    backgrounds = torch.from_numpy(np.stack(background_crops(scenes, VIEW, seed))).to(device)
-    maker = PairMaker(make_catalogue(fonts, _FAMILIES, _MEMBERS, _PRINTINGS, seed), backgrounds)
+    drawings, photos = read_classes(data, FINE)
+    crops = np.stack(background_crops(scenes, FINE, seed))
+    catalogue = Press(fonts, crops, families, seed).catalogue(TEMPLATE_INPUT)
+    backgrounds = torch.from_numpy(crops).to(device)
     networks = place(PairNets(), device)
     aligner, verifier = networks.aligner, networks.verifier
     minimise(
         aligner,
-        lambda: _alignment_loss(aligner, maker),
-        max(1, round(steps * _ALIGNER_SHARE)),
+        partial(alignment_loss, aligner, PairMaker(catalogue, backgrounds, COARSE), batch),
+        ceil(steps * _ALIGNER_SHARE),
         "Training the aligner",
     )
     real = RealPhotos(aligner.eval(), drawings, photos, device)
+    maker = PairMaker(catalogue, backgrounds, FINE)
     minimise(
-        verifier, lambda: _verification_loss(verifier, maker, real), steps, "Training the verifier"
+        verifier,
+        partial(verification_loss, verifier, maker, real, batch),
+        steps,
+        "Training the verifier",
     )
     return save(half_precision(networks))
 
 
-def _alignment_loss(aligner: Aligner, maker: PairMaker) -> Tensor:
-    pairs = maker.make(_ALIGNER_BATCH, aligned=False)
+def alignment_loss(aligner: Aligner, maker: PairMaker, batch: int) -> Tensor:
+    pairs = maker.make(batch, aligned=False)
     # A look-alike must be aligned as well, or it could not be compared.
-    is_close = (pairs.differences.mean(1) < 0.3) & (maker.pick(4, _ALIGNER_BATCH) == 0)
+    is_close = (differences(pairs.right, pairs.wrong).mean(1) < 0.4) & (maker.pick(4, batch) == 0)
     drawings = torch.where(is_close.view(-1, 1, 1, 1), pairs.wrong, pairs.right)
     with mixed_precision(maker.device):
         offsets = aligner(torch.cat([pairs.photos, drawings], 3))
@@ -63,62 +72,52 @@ def _alignment_loss(aligner: Aligner, maker: PairMaker) -> Tensor:
     return (weights * F.smooth_l1_loss(offsets, pairs.offsets, reduction="none", beta=0.01)).mean()
 
 
-class RealPhotos:
-    """Photos of the given classes, aligned to their drawings."""
-
-    def __init__(
-        self,
-        aligner: Aligner,
-        drawings: list[list[Drawing]],
-        photos: list[list[Pixels]],
-        device: torch.device,
-    ) -> None:
-        views = [[drawing_view(d.rgba, bool(d.traits[1])) for d in own] for own in drawings]
-        firsts = np.stack([own[0] for own in views])
-        chosen = [own[:: 1 + len(own) // _PHOTOS_OF_A_CLASS] for own in photos]
-        aligned = [_align(aligner, *pair, device) for pair in zip(chosen, firsts, strict=True)]
-        self.photos = torch.from_numpy(np.concatenate(aligned)).to(device)
-        self._views = torch.from_numpy(np.concatenate(views)).to(device)
-        self._counts = torch.tensor([len(own) for own in views], device=device)
-        labels = np.repeat(np.arange(len(chosen)), [len(own) for own in chosen])
-        self.labels = torch.from_numpy(labels).to(device)
-        flat = torch.from_numpy(firsts).to(device).flatten(1).float()
-        self.nearest = torch.cdist(flat, flat).argsort(1)[:, 1 : 1 + _NEAREST]
-
-    def views(self, labels: Tensor) -> Tensor:
-        """Any of each class's drawings, or it would learn that another typeface is another sign."""
-        within = torch.rand(len(labels), device=labels.device) * self._counts[labels]
-        return self._views[(self._counts.cumsum(0) - self._counts)[labels] + within.long()]
+def _most_alike(pictures: Tensor, drawings: Tensor) -> Tensor:
+    """For each picture, the second most like it of the drawings: the first may be its own."""
+    first, second = (
+        F.normalize((F.avg_pool2d(planar(views[..., :3]), 8) - 0.4).flatten(1))
+        for views in (pictures, drawings)
+    )
+    return drawings[(first @ second.T).topk(2).indices[:, 1]]
 
 
-@torch.no_grad()
-def _align(aligner: Aligner, photos: list[Pixels], drawing: Pixels, device: torch.device) -> Pixels:
-    corners = [(SQUARE * np.float32(0.83 * VIEW) + VIEW - 1) / 2] * len(photos)
-    for _ in range(2):
-        pairs = np.stack([np.dstack([v, drawing]) for v in map(photo_view, photos, corners)])
-        offsets = aligner(torch.from_numpy(pairs).to(device)).cpu().numpy()
-        corners = list(map(moved, corners, offsets))
-    return np.stack(list(map(photo_view, photos, corners)))
+def other_mistakes(right: Tensor, siblings: Tensor) -> tuple[Tensor, Tensor]:
+    """Wrong drawings, and the least by which each must differ to count as wrong."""
+    chance = torch.rand(len(right), 1, 1, 1, device=right.device)
+    is_bare, start = right[:, :1, :1, 4:] > 0, 0.0
+    quarter = torch.where(chance < _TURNED / 2, right.rot90(1, (1, 2)), right.rot90(3, (1, 2)))
+    recoloured = torch.cat([right[..., :3].roll(1, 3), right[..., 3:]], 3)
+    for share, other in (
+        (_TURNED * 0.7, quarter),
+        (_TURNED * 0.3, right.flip(1, 2)),
+        (_MIRRORED, right.flip(2)),
+        (_RECOLOURED, torch.where(is_bare, siblings, recoloured)),
+        (_UNRELATED, _most_alike(right, right)),
+    ):
+        siblings = torch.where((chance >= start) & (chance < start + share), other, siblings)
+        start += share
+    is_turned = chance.flatten() < _TURNED + _MIRRORED + _RECOLOURED
+    return siblings, torch.where(is_turned, _LEAST_WHEN_TURNED, _LEAST_DIFFERENCE)
 
 
-def _verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos) -> Tensor:
-    pairs = maker.make(_GENERATED, aligned=True)
-    picks = maker.pick(len(real.photos), _REAL)
-    labels, shots = real.labels[picks], real.photos[picks].float()
-    others = real.nearest[labels, maker.pick(real.nearest.shape[1], _REAL)]
-    random = RandomInputs(maker.renderer.roll(_REAL // 2, maker.device))
-    shots[: _REAL // 2] = maker.renderer.relighting(planar(shots[: _REAL // 2]), random)
-    empty = maker.backgrounds[maker.pick(len(maker.backgrounds), _EMPTY)]
-    photos = torch.cat([pairs.photos, shots, empty])
-    own, other = real.views(labels), real.views(others)
-    right = torch.cat([pairs.right, own, pairs.right[:_EMPTY]])
-    wrong = torch.cat([pairs.wrong, other, pairs.wrong[-_EMPTY:]])
-    places = torch.cat([pairs.differences, differences(own, other)])
+def verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos, batch: int) -> Tensor:
+    shot, zoomed, empty = (ceil(batch * share) for share in (_REAL, _ZOOMED, _EMPTY))
+    pairs = maker.make(batch - shot - empty, aligned=True, zoomed=zoomed)
+    mistaken, least = other_mistakes(pairs.right, pairs.wrong)
+    shots, own, other = real.sample(shot)
+    random = RandomInputs(maker.renderer.roll(shot, maker.device))
+    relit = random.chance(0.6)
+    shots = torch.lerp(shots, maker.renderer.relighting(planar(shots), random), relit)
+    nothing = maker.backgrounds[maker.pick(len(maker.backgrounds), empty)].float()
+    photos = torch.cat([shots, pairs.photos, nothing])
+    right = torch.cat([own, pairs.right, _most_alike(nothing, pairs.right)])
+    wrong = torch.cat([other, mistaken, pairs.wrong[:empty]])
     with mixed_precision(maker.device):
-        odds, cells = verifier.judge(photos, torch.cat([right, wrong]).float(), 2)
-    (of_right, of_wrong), shown = odds.view(2, -1), _GENERATED + _REAL
+        odds, cells = verifier.judge(photos, torch.cat([right, wrong]), 2)
+    (of_right, of_wrong), shown = odds.view(2, -1), batch - zoomed - empty
+    places = differences(right, wrong)[:shown]
     # A symmetric drawing may be its own turn, and two siblings may print alike.
-    differs = (places.sum(1) > 0.7).float()
+    differs = (places.sum(1) > F.pad(least, (shot, 0), value=_LEAST_DIFFERENCE)[:shown]).float()
     verdicts = (
         F.softplus(-of_right[:shown]).sum()
         + (differs * F.softplus(of_wrong[:shown])).sum()
@@ -129,4 +128,4 @@ def _verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos) -
     located = F.binary_cross_entropy_with_logits(
         cells.view(2, -1, CELLS**2)[:, :shown], torch.stack([torch.zeros_like(places), places])
     )
-    return verdicts / len(odds) + 2 * located
+    return verdicts / len(odds) + located

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from itertools import starmap
 from math import cos, radians, sin
 from typing import NamedTuple
 
@@ -15,30 +16,38 @@ from sillnet_edge.store.folder import Model
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.geometry import Box
-from sillnet_edge.vision.pairs import CHANNELS, SQUARE, VIEW, drawing_view, moved, photo_view
+from sillnet_edge.vision.pairs import (
+    CHANNELS,
+    COARSE,
+    FINE,
+    SQUARE,
+    TEMPLATE_INPUT,
+    drawing_view,
+    moved,
+    photo_view,
+)
 from sillnet_edge.vision.resize import stretch
 
-PURPOSES = ("aligner", "verifier")
+SIDES = {"aligner": COARSE, "verifier": FINE}
 PAIR_BATCHES = (1, 8, 64)
-_TEMPLATE_INPUT = 96
 _PROBES = 16
 
 
 class Template(NamedTuple):
     """A drawing, as the two networks take it."""
 
-    view: Pixels
+    views: dict[int, Pixels]  # by their side
     aspect: float
     outline: Floats  # of its ink, in a square from -1 to 1
     is_bare: bool  # a mark with no plate of its own
 
     @classmethod
     def of(cls, rgba: Pixels) -> "Template":
-        square, (aspect, is_bare) = prepare_drawing(rgba, _TEMPLATE_INPUT)
+        square, (aspect, is_bare) = prepare_drawing(rgba, TEMPLATE_INPUT)
         ink = cv2.findNonZero((square[..., 3] > square[..., 3].max() // 4).astype(np.uint8))
         outline = cv2.convexHull(ink).reshape(-1, 2) * 2 / (len(square) - 1) - 1
         return cls(
-            drawing_view(square, bool(is_bare)),
+            {side: drawing_view(square, bool(is_bare), side) for side in SIDES.values()},
             float(aspect),
             outline.astype(np.float32),
             bool(is_bare),
@@ -69,9 +78,9 @@ class Pair(NamedTuple):
     corners: Floats
 
 
-def probe_pairs(crops: Pixels) -> Pixels:
+def probe_pairs(crops: Pixels, side: int) -> Pixels:
     """For checking a graph: each crop against itself, shifted, and against the next."""
-    views = np.stack([stretch(crop, VIEW) for crop in crops[:_PROBES]])
+    views = np.stack([stretch(crop, side) for crop in crops[:_PROBES]])
     drawings = np.concatenate([np.roll(views, 2, 1), np.roll(views, 1, 0)])
     plate = np.broadcast_to(np.array([255, 0], np.uint8), (*drawings.shape[:3], 2))
     return np.concatenate([np.concatenate([views, views]), drawings, plate], 3)
@@ -83,20 +92,24 @@ class Comparer(Resource):
 
     @classmethod
     def open(cls, model: Model, backends: Sequence[str]) -> "Comparer":
-        shapes = [(count, VIEW, VIEW, CHANNELS) for count in PAIR_BATCHES]
-
-        def probes() -> Pixels:
-            return probe_pairs(model.read_arrays("probes")["pixels"])
+        def graphs_of(purpose: str, side: int) -> Graphs:
+            shapes = [(count, side, side, CHANNELS) for count in PAIR_BATCHES]
+            return Graphs.auxiliary(
+                model,
+                purpose,
+                shapes,
+                lambda: probe_pairs(model.read_arrays("probes")["pixels"], side),
+            )
 
         with ExitStack() as on_failure:
-            graphs = (Graphs.auxiliary(model, purpose, shapes, probes) for purpose in PURPOSES)
+            graphs = starmap(graphs_of, SIDES.items())
             comparer = cls(*(on_failure.enter_context(open_backend(backends, g)) for g in graphs))
             on_failure.pop_all()
         return comparer
 
     def align(self, pairs: Sequence[Pair], correct: Callable[[Pixels], Pixels]) -> list[Pair]:
         """One round. Each starts from the full-size frame, so a second is finer."""
-        offsets = self._aligner.run(self.inputs(pairs, correct))[OUTPUT]
+        offsets = self._aligner.run(self.inputs(pairs, correct, COARSE))[OUTPUT]
         return [
             pair._replace(corners=corners)
             if _is_plausible(corners := moved(pair.corners, offset))
@@ -110,9 +123,11 @@ class Comparer(Resource):
         return outputs[OUTPUT][:, 0], outputs["places"]
 
     @staticmethod
-    def inputs(pairs: Sequence[Pair], correct: Callable[[Pixels], Pixels]) -> Pixels:
-        photos = correct(np.stack([photo_view(pair.rgb, pair.corners) for pair in pairs]))
-        return np.concatenate([photos, np.stack([pair.template.view for pair in pairs])], 3)
+    def inputs(
+        pairs: Sequence[Pair], correct: Callable[[Pixels], Pixels], side: int = FINE
+    ) -> Pixels:
+        photos = correct(np.stack([photo_view(pair.rgb, pair.corners, side) for pair in pairs]))
+        return np.concatenate([photos, np.stack([pair.template.views[side] for pair in pairs])], 3)
 
     def close(self) -> None:
         self._aligner.close()

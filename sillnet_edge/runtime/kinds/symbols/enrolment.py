@@ -15,7 +15,7 @@ from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolat
 from sillnet_edge.runtime.bank.scoring import TURNS, ClassVectors
 from sillnet_edge.runtime.bank.thresholds import fit_symbol, legible_part
 from sillnet_edge.runtime.kinds.interface import Enroller
-from sillnet_edge.runtime.kinds.symbols.comparison import PURPOSES, Comparer, Pair, Template
+from sillnet_edge.runtime.kinds.symbols.comparison import SIDES, Comparer, Pair, Template
 from sillnet_edge.support.arrays import Floats, Pixels, unit
 from sillnet_edge.vision.crop import CropRule
 from sillnet_edge.vision.geometry import Box, whole
@@ -64,7 +64,7 @@ class SymbolEnroller(Enroller):
         )
         self._comparer = None
         if verifies:
-            sessions = (cpu_session(read_graph(f"{purpose}-fp32")) for purpose in PURPOSES)
+            sessions = (cpu_session(read_graph(f"{purpose}-fp32")) for purpose in SIDES)
             self._comparer = Comparer(*(OnnxBackend("cpu", "fp32", one) for one in sessions))
         self._random_count = self._renderer.get_inputs()[2].shape[1]
         # Every class meets the same poses and lights, so chance favours none of two look-alikes.

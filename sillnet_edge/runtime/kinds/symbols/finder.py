@@ -8,15 +8,14 @@ from math import ceil
 import numpy as np
 
 from sillnet_edge.runtime.backends.choice import Graphs, from_backend, open_backend
-from sillnet_edge.runtime.backends.interface import Backend
-from sillnet_edge.runtime.finding.heatmap import pyramid, read_maps, run_in_bands
+from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
+from sillnet_edge.runtime.finding.heatmap import pyramid, read_maps, run_in_parts
 from sillnet_edge.runtime.finding.interface import Finder, Proposal
 from sillnet_edge.store.folder import Model
 from sillnet_edge.support.arrays import Pixels
 
 # A GPU engine takes one shape, so frames of any size share these few (height, width).
 _GPU_FRAMES = ((480, 640), (720, 1280), (1080, 1920))
-_CPU_BAND_PIXELS = 800_000
 
 
 def probe_scene(crops: Pixels, height: int, width: int) -> Pixels:
@@ -44,8 +43,13 @@ class SymbolFinder(Finder):
             backend = self._open(*canvas.shape[:2])
             self._backends = from_backend(self._backends, backend)
             self._opened[room if backend.name == "tensorrt" else None] = backend
-        bands = ceil(canvas.size / 3 / _CPU_BAND_PIXELS) if backend.name == "cpu" else 1
-        return read_maps(run_in_bands(backend, canvas, bands), levels, height, width)
+        is_cpu = backend.name == "cpu"
+        maps = (
+            run_in_parts(backend, canvas, levels)
+            if is_cpu
+            else backend.run(canvas[None])[OUTPUT][0]
+        )
+        return read_maps(maps, levels, height, width)
 
     def close(self) -> None:
         while self._opened:

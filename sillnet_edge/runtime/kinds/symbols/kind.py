@@ -7,7 +7,7 @@ from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.finding.interface import Finder
 from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind, Verifier
-from sillnet_edge.runtime.kinds.symbols.comparison import PURPOSES, Comparer, probe_pairs
+from sillnet_edge.runtime.kinds.symbols.comparison import SIDES, Comparer, probe_pairs
 from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
 from sillnet_edge.runtime.kinds.symbols.finder import SymbolFinder, probe_scene
 from sillnet_edge.runtime.kinds.symbols.panels import separation_panels
@@ -41,7 +41,7 @@ class Symbols(Kind):
 
     def auxiliary_probes(self, model: Model) -> dict[str, Pixels]:
         crops = model.read_arrays("probes")["pixels"]
-        pairs = dict.fromkeys(PURPOSES if _verifies(model) else (), probe_pairs(crops))
+        pairs = {name: probe_pairs(crops, side) for name, side in SIDES.items() if _verifies(model)}
         return {"finder": probe_scene(crops, 384, 384)} | pairs
 
     def enroller(self, model: Model, lighting: Lighting) -> Enroller:

@@ -19,16 +19,15 @@ from sillnet_edge.train.symbols.network import BASE_SIZE
 from sillnet_edge.train.symbols.paper.presets import make_augmenter
 from sillnet_edge.train.symbols.pretrain.recipe import Recipe
 from sillnet_edge.train.symbols.render.renderer import Renderer, planar
-from sillnet_edge.train.symbols.synthetic.catalogue import make_catalogue
+from sillnet_edge.train.symbols.synthetic.catalogue import PRINTINGS, Press
 from sillnet_edge.train.symbols.synthetic.families import FAMILY_SIZE
 from sillnet_edge.vision.io import read_rgb
 from sillnet_edge.vision.resize import stretch
 
-_PAINTINGS, _SAMPLED_PAINTINGS = 5, 3  # of each generated symbol
 _TURNED_SHARE = 0.15
 _SIBLINGS = 2  # look-alikes that share a batch
-_CROPS_PER_BACKGROUND = 120
-_PHOTO_SHARE, _GIVEN_SHARE, _NOTHING_SHARE = 0.135, 0.073, 0.05
+_CROPS_PER_BACKGROUND = 60
+_PHOTO_SHARE, _GIVEN_SHARE, _NOTHING_SHARE = 0.1, 0.05, 0.04
 
 
 class Batch(NamedTuple):
@@ -106,9 +105,9 @@ class GeneratedCorpus(Corpus):
     ) -> None:
         super().__init__(data, backgrounds, recipe, device)
         self._families = max(1, recipe.symbols // FAMILY_SIZE)
-        rgba, traits = make_catalogue(
-            fonts, self._families, FAMILY_SIZE, _PAINTINGS, recipe.seed, BASE_SIZE, _TURNED_SHARE
-        )
+        scenes = self.backgrounds.cpu().numpy()
+        press = Press(fonts, scenes, self._families, recipe.seed, _TURNED_SHARE)
+        rgba, traits = press.catalogue(BASE_SIZE)
         self.classes += self._families * FAMILY_SIZE + 1
         self.drawings = torch.cat([self.drawings, torch.from_numpy(rgba).flatten(0, 2).to(device)])
         self.traits = torch.cat([self.traits, torch.from_numpy(traits).flatten(0, 2).to(device)])
@@ -117,9 +116,9 @@ class GeneratedCorpus(Corpus):
     def samples(self) -> Iterator[tuple[Tensor, Tensor]]:
         yield from super().samples()
         symbols = torch.arange(self._families * FAMILY_SIZE, device=self.device)
-        for painting in range(_SAMPLED_PAINTINGS):
+        for painting in range(PRINTINGS):
             for some in symbols.split(256):
-                pixels, _ = self._render(len(self._owners) + some * _PAINTINGS + painting)
+                pixels, _ = self._render(len(self._owners) + some * PRINTINGS + painting)
                 yield pixels, self.photo_classes + some
         nothing = self.backgrounds[:256]
         yield nothing, torch.full((len(nothing),), self.classes - 1, device=self.device)
@@ -134,7 +133,7 @@ class GeneratedCorpus(Corpus):
         groups = max(1, (size - len(real) - len(given)) // _SIBLINGS)
         symbols = self.pick(self._families, groups).repeat(_SIBLINGS) * FAMILY_SIZE
         symbols += self.pick(FAMILY_SIZE, len(symbols))
-        paintings = len(self._owners) + symbols * _PAINTINGS + self.pick(_PAINTINGS, len(symbols))
+        paintings = len(self._owners) + symbols * PRINTINGS + self.pick(PRINTINGS, len(symbols))
         paintings = torch.cat([paintings, given])
         rendered, placements = self._render(paintings)
         labels = [

@@ -3,13 +3,26 @@
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 from sillnet_edge.errors import InputError
 
 INPUT_SIZES = (48, 96)
-FINDER_STEPS, VERIFIER_STEPS = 12_000, 16_000
 PRESETS = ("default", "paper")
 _PAPER_EPOCHS = 300
+
+
+class Schedule(NamedTuple):
+    """A run that trains a finder or the verifier."""
+
+    steps: int
+    batch: int
+    families: int  # of generated symbols; or for the things' finder, how many solids
+    seed: int = 0
+
+
+FINDER = Schedule(12_000, 192, 6000)
+VERIFIER = Schedule(16_000, 512, 8000)
 
 
 @dataclass(frozen=True)

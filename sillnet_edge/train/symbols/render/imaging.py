@@ -33,9 +33,10 @@ class Imaging(nn.Module):
     to_ycbcr: Tensor
     from_ycbcr: Tensor
 
-    def __init__(self, size: int, strength: float = 1.0) -> None:
+    def __init__(self, size: int, strength: float = 1.0, coarsest: float = 2.7) -> None:
+        """`coarsest` is the most that a small subject is enlarged."""
         super().__init__()
-        self.size, self.strength = size, strength
+        self.size, self.strength, self._coarsest = size, strength, coarsest
         frequency = torch.arange(size) % _JPEG_BLOCK
         band = (frequency + frequency[:, None]).float()
         steps = torch.stack([10 + 6 * band, *[12 + 16 * band] * 2]) / 255
@@ -48,7 +49,7 @@ class Imaging(nn.Module):
     def forward(self, scene: Tensor, random: RandomInputs) -> Tensor:
         """Returns N x S x S x 3 whole numbers in 0..255."""
         # A small subject is captured on fewer pixels, `pitch` apart, and enlarged by the crop.
-        pitch = 1 + random.uniform(0, 1) ** 2.5 * 1.7 * self.strength
+        pitch = 1 + random.uniform(0, 1) ** 2.5 * (self._coarsest - 1) * self.strength
         sensels = (self.index[:, None] + 0.5) * pitch - 0.5
         linear = _filter(
             self._lens(sensels, pitch, random),

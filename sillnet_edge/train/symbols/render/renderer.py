@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from sillnet_edge.train.symbols.render.imaging import Imaging, transform_colours
 from sillnet_edge.train.symbols.render.random_inputs import RandomInputs
 from sillnet_edge.train.symbols.render.viewpoint import Viewpoint
-from sillnet_edge.train.symbols.render.wear import curve, wear
+from sillnet_edge.train.symbols.render.wear import crowd, curve, recolour, shade, wear
+
+_CUT_SHARE = 0.14
 
 
 def random_count(size: int) -> int:
@@ -48,10 +50,10 @@ class SymbolAugmenter(nn.Module, ABC):
 
 class Renderer(SymbolAugmenter):
     def __init__(self, size: int, worn: bool = False) -> None:
-        """If `worn`, some prints are curved, taped, scuffed or partly covered."""
+        """If `worn`, some prints are cut off, curved, taped, scuffed or partly covered."""
         super().__init__(size)
         self._worn = worn
-        self.viewpoint = Viewpoint(size)
+        self.viewpoint = Viewpoint(size, _CUT_SHARE * worn)
         self.imaging = Imaging(size)
         self.relighting = Imaging(size, strength=0.4)
 
@@ -66,12 +68,26 @@ class Renderer(SymbolAugmenter):
         random = RandomInputs(numbers)
         drawing = planar(rgba)
         grid, placement = self.viewpoint(drawing[:, 3:], traits[:, :1], random)
-        if self._worn:
-            damage = RandomInputs(torch.rand_like(numbers))
-            grid = curve(grid.permute(0, 3, 1, 2), damage).permute(0, 2, 3, 1)
-        scene = self.compose(drawing, traits, grid, random, backdrops)
-        scene = wear(scene, damage) if self._worn else scene
+        scene = (self.weather if self._worn else self.compose)(
+            drawing, traits, grid, random, backdrops
+        )
         return self.imaging(scene, random), placement
+
+    def weather(
+        self,
+        drawing: Tensor,
+        traits: Tensor,
+        grid: Tensor,
+        random: RandomInputs,
+        backdrops: Tensor | None,
+    ) -> Tensor:
+        """As `compose`, with all that the world does to print."""
+        damage = RandomInputs(torch.rand(len(drawing), self.size**2 // 2, device=drawing.device))
+        grid = curve(grid.permute(0, 3, 1, 2), damage).permute(0, 2, 3, 1)
+        drawing = recolour(drawing, traits[:, 1].view(-1, 1, 1, 1), damage)
+        scene = self.compose(drawing, traits, grid, random, backdrops)
+        scene = shade(scene, F.grid_sample(drawing[:, 3:], grid, align_corners=False), damage)
+        return wear(crowd(scene, drawing.roll(1, 0), grid, damage), damage)
 
     def compose(
         self,

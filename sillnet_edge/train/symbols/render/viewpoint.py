@@ -34,9 +34,10 @@ class Viewpoint(nn.Module):
     disc: Tensor
     corners: Tensor
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, cut_share: float = 0) -> None:
+        """`cut_share` of the crops miss part of their symbol."""
         super().__init__()
-        self.size = size
+        self.size, self._cut_share = size, cut_share
         outline = pixel_centres(_OUTLINE_CELLS).T.contiguous()
         self.register_buffer("disc", (outline[:2].norm(dim=0) < 1).float().view(1, 1, -1))
         outline[:2] *= _OUTLINE_CELLS / (_OUTLINE_CELLS - 1)
@@ -85,6 +86,10 @@ class Viewpoint(nn.Module):
         seen = project(camera, self.outline_points)
         ignore = (cover < 0.2 * cover.amax(2, keepdim=True)).float() * 100
         low, high = (seen + ignore).amin(2, keepdim=True), (seen - ignore).amax(2, keepdim=True)
+        if self._cut_share:
+            lost = random.chance(self._cut_share / 2, (2, 1)) * random.uniform(-0.5, 0.5, (2, 1))
+            lost = lost * (high - low)
+            low, high = low + lost.clamp(min=0), high + lost.clamp(max=0)
         half = ((high - low) / 2).clamp(min=0.02)
         squarer = random.chance(0.15, (1, 1)) * random.uniform(0, 1, (1, 1))
         reach = half + squarer * (torch.minimum(half.amax(1, keepdim=True), 2.5 * half) - half)

@@ -6,9 +6,11 @@ from dataclasses import replace
 from random import Random
 
 from sillnet_edge.train.symbols.synthetic.fonts import Fonts
+from sillnet_edge.train.symbols.synthetic.icons import Icons
 from sillnet_edge.train.symbols.synthetic.spec import Colour, Mark, Scheme, Stroke, Symbol
 
 FAMILY_SIZE = 8
+_FIRST_HAN = 0x4E00
 
 RED, WHITE, BLACK = (210, 22, 30), (250, 250, 250), (15, 15, 15)
 BLUE, YELLOW, GREEN = (15, 80, 175), (250, 205, 20), (10, 135, 70)
@@ -42,8 +44,8 @@ BARS = ("falling", "falling", "falling", "rising", "rising", "cross", "stripes",
 
 
 class Inventor:
-    def __init__(self, fonts: Fonts, seed: int) -> None:
-        self._fonts = fonts
+    def __init__(self, fonts: Fonts, icons: Icons, seed: int) -> None:
+        self._fonts, self._icons = fonts, icons
         self._random = Random(seed)
 
     def families(self) -> Iterator[list[Symbol]]:
@@ -79,7 +81,7 @@ class Inventor:
 
     def _sign_mark(self) -> Mark:
         makers = [self.icon, self.number, self.strokes, self.han, self.code]
-        return self._random.choices(makers, (36, 24, 30, 4, 6))[0]()
+        return self._random.choices(makers, (40, 28, 20, 5, 7))[0]()
 
     def _placard(self) -> Symbol:
         pick = self._random.choice
@@ -124,7 +126,7 @@ class Inventor:
     def _sibling(self, symbol: Symbol) -> Symbol:
         pick = self._random.choice
         if symbol.kind == "logo":
-            if self._chance(0.7):  # brands rarely differ by one letter
+            if self._chance(0.85):  # brands rarely differ by one letter
                 return self._logo()
         elif self._chance(0.07):
             return replace(symbol, scheme=pick(SCHEMES))
@@ -140,7 +142,7 @@ class Inventor:
         return replace(symbol, marks=tuple(marks))
 
     def alter(self, mark: Mark, may_replace: bool) -> Mark:
-        if may_replace and self._chance(0.3):
+        if may_replace and self._chance(0.2):
             return replace(self._sign_mark(), accented=mark.accented)
         if mark.strokes:
             if self._chance(0.4):
@@ -153,8 +155,13 @@ class Inventor:
             return replace(mark, mirrored=not mark.mirrored)
         if self._chance(0.08):
             return replace(mark, quarter_turns=self._random.randrange(4))
-        other = self.han() if mark.font == self._fonts.han else self.icon()
-        return replace(mark, text=other.text, font=other.font, mirrored=False, quarter_turns=0)
+        if mark.font == self._fonts.han:  # neighbouring characters share a radical
+            step = self._random.choice((-1, 1)) * self._random.randint(1, 30)
+            return replace(mark, text=chr(max(_FIRST_HAN, ord(mark.text) + step)))
+        font, character = self._random.choice(
+            self._icons.similar[mark.font, mark.text] if self._chance(0.6) else self._icons.all
+        )
+        return replace(mark, text=character, font=font)
 
     def _reflect(self, strokes: tuple[Stroke, ...]) -> tuple[Stroke, ...]:
         sideways = self._chance(0.75)
@@ -167,10 +174,21 @@ class Inventor:
         return tuple(sorted(reflected))
 
     def _misspell(self, text: str) -> str:
+        pick = self._random.choice
         digits = [i for i, character in enumerate(text) if character.isdigit()]
         if digits and (self._chance(0.7) or not text[0].isalpha()):
-            at = self._random.choice(digits)
-            return text[:at] + self._random.choice(string.digits) + text[at + 1 :]
+            at, digit = pick(digits), pick(string.digits)
+            if self._chance(0.75):
+                return text[:at] + digit + text[at + 1 :]
+            if self._chance(0.4):
+                return text[:-1] if text[-1] in "mt" else text + pick("mt")
+            if len(digits) > 2 or (len(digits) == 2 and self._chance(0.3)):
+                return text[:at] + text[at + 1 :]
+            return text[: digits[0]] + pick(("1", digit)) + text[digits[0] :]
+        if self._chance(0.5):
+            at = pick([i for i, character in enumerate(text) if character.isalpha()])
+            letters = string.ascii_uppercase if text[at].isupper() else string.ascii_lowercase
+            return text[:at] + pick(letters) + text[at + 1 :]
         words = text.split()
         at = self._random.randrange(len(words))
         fresh = self.word()
@@ -179,12 +197,12 @@ class Inventor:
         words[at] = fresh.upper() if text.isupper() else fresh.title()
         return " ".join(words)
 
-    def icon(self) -> Mark:
-        font, character = self._random.choice(self._fonts.icons)
+    def icon(self, plain: bool = False) -> Mark:
+        font, character = self._random.choice(self._icons.plain if plain else self._icons.all)
         return Mark(character, font)
 
     def han(self) -> Mark:
-        return Mark(chr(self._random.randrange(0x4E00, 0x5E00)), self._fonts.han)
+        return Mark(chr(self._random.randrange(_FIRST_HAN, 0x5E00)), self._fonts.han)
 
     def number(self) -> Mark:
         form = self._random.choice(("#", "##", "##", "#0", "#5", "1#0", "1##", "#.#", "#.#"))

@@ -14,6 +14,7 @@ from sillnet_edge.train.symbols.synthetic.families import (
     Inventor,
 )
 from sillnet_edge.train.symbols.synthetic.fonts import Fonts
+from sillnet_edge.train.symbols.synthetic.icons import Icons
 from sillnet_edge.train.symbols.synthetic.spec import Artwork, Cells, Collage, Colour, Element, Mark
 
 _PATTERNS = ("plain",) * 8 + ("upper", "lower", "stripes", "band", "side")
@@ -25,13 +26,13 @@ def _lightness(colour: Colour) -> float:
 
 
 class Designer:
-    def __init__(self, fonts: Fonts, seed: int) -> None:
-        self._random, self._marks = Random(seed), Inventor(fonts, seed + 1)
+    def __init__(self, fonts: Fonts, icons: Icons, seed: int) -> None:
+        self._random, self._marks = Random(seed), Inventor(fonts, icons, seed + 1)
 
     def families(self) -> Iterator[list[Artwork]]:
-        founders = [self._label, self._strip, self._card, self._note, self._marker]
+        founders = [self._label, self._strip, self._card, self._note, self._marker, self._pack]
         while True:
-            family = [self._random.choices(founders, (50, 14, 18, 10, 8))[0]()]
+            family = [self._random.choices(founders, (42, 12, 22, 10, 7, 7))[0]()]
             while len(family) < FAMILY_SIZE:
                 if (sibling := self._sibling(self._random.choice(family))) not in family:
                     family.append(sibling)
@@ -59,7 +60,7 @@ class Designer:
         return self._random.choices((marks.icon, marks.strokes, marks.han), (7, 2, 1))[0]()
 
     def _collage(self, palette: tuple[Colour, ...]) -> Collage:
-        return Collage(self._random.getrandbits(30), palette)
+        return Collage(self._random.getrandbits(30), palette, self._chance(0.4))
 
     def _label(self) -> Artwork:
         """Rows of a picture, words and a number."""
@@ -120,7 +121,7 @@ class Designer:
     def _card(self) -> Artwork:
         """Repeated pips or a busy picture, mostly with a small index in two corners."""
         random = self._random
-        ink, pip = random.choice(PALETTE), self._picture()
+        ink, pip = random.choice(PALETTE), self._marks.icon(plain=self._chance(0.7))
         fill = WHITE if self._chance(0.8) else (235, 225, 190)
         if self._chance(0.55):
             places = self._pips()
@@ -154,6 +155,17 @@ class Designer:
         )
         return Artwork("box", random.uniform(1.4, 2.4), pale, "plain", pale, "none", pale, elements)
 
+    def _pack(self) -> Artwork:
+        """A picture and a name, as on a packet or a book."""
+        random = self._random
+        plate, ink = self._plate(random.choice(("box", "box", "disc")), random.uniform(0.6, 1.3))
+        y, picture = random.choice((-0.55, 0.55)), self._collage(tuple(random.sample(PALETTE, 4)))
+        elements = (
+            Element(picture, ink, ((0, -0.5 * y, False),), (random.uniform(0.5, 0.95), 0.55)),
+            Element(self._text(random.randint(1, 2)), ink, ((0, y, False),), (0.7, 0.2)),
+        )
+        return replace(plate, elements=elements)
+
     def _marker(self) -> Artwork:
         side = self._random.choice((4, 4, 5, 6, 6, 7, 9))
         cells = Cells(tuple(self._chance(0.5) for _ in range(side**2)))
@@ -168,6 +180,8 @@ class Designer:
             return replace(artwork, fill=self._other_colour(artwork.fill, *inks))
         index = random.randrange(len(elements))
         chosen = elements[index]
+        if len(elements) > 1 and self._chance(0.07):
+            return replace(artwork, elements=(*elements[:index], *elements[index + 1 :]))
         content = chosen.content
         if isinstance(content, Cells):
             flipped = random.sample(range(len(content.filled)), random.choice((1, 2, 3, 5, 8)))

@@ -4,11 +4,12 @@ from functools import cache
 from math import atan2, cos, degrees, pi, sin
 from random import Random
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.train.symbols.synthetic.families import BLACK, RED, WHITE
+from sillnet_edge.train.symbols.synthetic.families import BLACK, PALETTE, RED, WHITE
 from sillnet_edge.train.symbols.synthetic.fonts import Fonts
 from sillnet_edge.train.symbols.synthetic.spec import Colour, Mark, Scheme, Stroke, Symbol
 
@@ -64,6 +65,7 @@ class Painter:
     def __init__(self, fonts: Fonts, seed: int) -> None:
         self._fonts = fonts
         self._random = Random(seed)
+        self._freedom = self._random.random()  # how far this hand strays from the design
 
     def paint(self, symbol: Symbol) -> Pixels:
         """RGBA with straight alpha."""
@@ -80,14 +82,14 @@ class Painter:
             inner = uniform(0.68, 0.82) if heavy else uniform(0.86, 0.97)
             inner -= 0.05 * (centre != 0)
             self._plate(canvas, outline, centre, inner, scheme)
-            room *= inner * uniform(0.86, 1.08)
+            room *= inner * uniform(0.86 - 0.1 * self._freedom, 1.08)
         middle = (uniform(-0.03, 0.03), centre + uniform(-0.04, 0.04)) if outline else (0, 0)
+        is_bar_behind = self._random.random() < 0.25
+        self._bar(canvas, symbol, symbol.bar * is_bar_behind)
         self._marks(canvas, symbol, scheme, middle, room)
-        if symbol.bar:
-            colour = self.shade(BLACK if symbol.scheme.edge == BLACK else RED)
-            width = round(uniform(2, 3.4) if symbol.bar == "stripes" else uniform(6, 13))
-            for x1, y1, x2, y2 in _BAR_LINES[symbol.bar]:
-                ImageDraw.Draw(canvas).line(to_pixels(canvas, [(x1, y1), (x2, y2)]), colour, width)
+        self._bar(canvas, symbol, symbol.bar * (not is_bar_behind))
+        if not outline and self._random.random() < 0.1:
+            canvas = self._outlined(canvas)
         return np.asarray(canvas)
 
     def shade(self, colour: Colour) -> Colour:
@@ -96,6 +98,18 @@ class Painter:
             min(255, max(0, value + self._random.randint(-reach, reach))) for value in colour
         )
         return red, green, blue
+
+    def _bar(self, canvas: Image.Image, symbol: Symbol, bar: str) -> None:
+        uniform = self._random.uniform
+        colour = self.shade(BLACK if symbol.scheme.edge == BLACK else RED)
+        width = round(uniform(2, 3.4) if symbol.bar == "stripes" else uniform(6, 13))
+        for x1, y1, x2, y2 in _BAR_LINES.get(bar, []):
+            ImageDraw.Draw(canvas).line(to_pixels(canvas, [(x1, y1), (x2, y2)]), colour, width)
+
+    def _outlined(self, mark: Image.Image) -> Image.Image:
+        rim = Image.new("RGBA", mark.size, self._random.choice((*PALETTE, WHITE, WHITE)))
+        rim.putalpha(mark.getchannel("A").filter(ImageFilter.MaxFilter(5)))
+        return Image.alpha_composite(rim, mark)
 
     def _plate(
         self, canvas: Image.Image, outline: _Outline, centre: float, inner: float, scheme: Scheme
@@ -146,18 +160,33 @@ class Painter:
         return mask.resize(size, Image.Resampling.BILINEAR)
 
     def mask(self, mark: Mark, face: str) -> Image.Image:
-        mask = Image.new("L", (130 + 60 * len(mark.text), 130))
+        mask = Image.new("L", (130 + 70 * len(mark.text), 130))
         draw = ImageDraw.Draw(mask)
-        if mark.text:
-            boldness = self._random.choice((0, 0, 0, 1, 2))
-            draw.text((20, 15), mark.text, 255, _font(mark.font or face), stroke_width=boldness)
+        font, left = _font(mark.font or face), 20.0
+        boldness = self._random.choice((0, 0, 0, 1, 2))
+        spacing = boldness + self._freedom * self._random.uniform(-2, 7)
+        for character in mark.text:
+            draw.text((round(left), 15), character, 255, font, stroke_width=boldness)
+            left += font.getlength(character) + spacing
         for stroke in mark.strokes:
             self._stroke(draw, stroke)
         mask = mask.crop(mask.getbbox())
         if not mark.text.isascii() and self._random.random() < 0.2:
             mask = Image.blend(mask, mask.filter(ImageFilter.MinFilter(3)), 0.7)
+        mask = self._redrawn(mask, 1 if mark.text.isascii() and mark.text else 2.5)
         mask = ImageOps.mirror(mask) if mark.mirrored else mask
         return mask.rotate(90 * mark.quarter_turns, expand=True)
+
+    def _redrawn(self, mask: Image.Image, reach: float) -> Image.Image:
+        """As another hand would copy it, straying by about `reach` pixels."""
+        random = np.random.default_rng(self._random.getrandbits(30))
+        bumps = random.standard_normal((5, 5, 2), np.float32) * self._freedom**2 * reach
+        padded = np.pad(np.asarray(mask), 5)
+        places = cv2.resize(bumps, padded.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        places[..., 0] += np.arange(padded.shape[1])
+        places[..., 1] += np.arange(len(padded))[:, None]
+        copy = Image.fromarray(cv2.remap(padded, places[..., 0], places[..., 1], cv2.INTER_LINEAR))
+        return copy.crop(copy.getbbox())
 
     def _stroke(self, draw: ImageDraw.ImageDraw, stroke: Stroke) -> None:
         uniform = self._random.uniform

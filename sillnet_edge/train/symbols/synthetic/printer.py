@@ -1,17 +1,17 @@
 """Prints artwork. Another seed is another printing: other type, sizes, margins and inks."""
 
+import string
 from math import cos, isqrt, pi, sin
 from random import Random
 
-import cv2
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.train.symbols.synthetic.families import WHITE
 from sillnet_edge.train.symbols.synthetic.fonts import Fonts
 from sillnet_edge.train.symbols.synthetic.painter import PLATES, Painter, rounded, to_pixels
-from sillnet_edge.train.symbols.synthetic.spec import Artwork, Cells, Collage, Element, Mark
+from sillnet_edge.train.symbols.synthetic.spec import Artwork, Cells, Collage, Element
 
 _SIDE = 160  # of a square of the same area
 _PATTERNS: dict[str, list[tuple[float, float, float, float]]] = {
@@ -20,11 +20,10 @@ _PATTERNS: dict[str, list[tuple[float, float, float, float]]] = {
     "lower": [(-1, 0, 1, 1)],
     "band": [(-1, -1, 1, -0.45)],
     "side": [(-1, -1, -0.4, 1)],
-    "stripes": [(x / 7 - 0.07, -1, x / 7 + 0.07, 1) for x in range(-6, 7, 2)],
 }
 
 
-def print_artwork(artwork: Artwork, fonts: Fonts, seed: int) -> Pixels:
+def print_artwork(artwork: Artwork, fonts: Fonts, scenes: Pixels, seed: int) -> Pixels:
     """RGBA with straight alpha. With one seed, siblings differ only where their designs do."""
     random = Random(seed)
     canvas, outline = _plate(artwork, Painter(fonts, seed), random)
@@ -32,7 +31,9 @@ def print_artwork(artwork: Artwork, fonts: Fonts, seed: int) -> Pixels:
     freedom = random.random()  # how far this printer strays from the design
     for number, element in enumerate(artwork.elements):
         own = seed * 31 + number
-        _place(canvas, element, Painter(fonts, own), face, freedom, Random(own))
+        _place(canvas, element, Painter(fonts, own), face, scenes, freedom, Random(own))
+    if artwork.shape != "square" and random.random() < 0.15:
+        _imprint(canvas, random)
     canvas.putalpha(outline)
     return np.asarray(canvas)
 
@@ -42,7 +43,9 @@ def _plate(artwork: Artwork, painter: Painter, random: Random) -> tuple[Image.Im
     fill, second, edge = map(painter.shade, (artwork.fill, artwork.second, artwork.edge))
     canvas = Image.new("RGB", size, fill)
     pen = ImageDraw.Draw(canvas)
-    for x1, y1, x2, y2 in _PATTERNS[artwork.pattern]:
+    pitch = random.uniform(0.24, 0.31)
+    stripes = [((x - 0.25) * pitch, -1.0, (x + 0.25) * pitch, 1.0) for x in range(-4, 5)]
+    for x1, y1, x2, y2 in _PATTERNS.get(artwork.pattern, stripes):
         pen.rectangle(to_pixels(canvas, [(x1, y1), (x2, y2)]), second)
     points = PLATES["box" if artwork.shape == "square" else artwork.shape][0]
     if artwork.shape != "square":
@@ -73,23 +76,28 @@ def _place(
     element: Element,
     painter: Painter,
     face: str,
+    scenes: Pixels,
     freedom: float,
     random: Random,
 ) -> None:
     content = element.content
     freedom *= not isinstance(content, Cells)
-    scale = 1 + freedom * random.uniform(-0.28, 0.1)
+    scale = 1 + freedom * random.uniform(-0.28 if isinstance(content, Collage) else -0.5, 0.2)
     dx, dy = (freedom * random.uniform(-reach, reach) for reach in (0.03, 0.07))
     slot = canvas.width * element.room[0] * scale, canvas.height * element.room[1] * scale
     size = max(2, round(slot[0])), max(2, round(slot[1]))
     ink = painter.shade(element.colour)
     if isinstance(content, Collage):
-        layer = _collage(content, size, freedom, random)
+        layer = (
+            _photograph(content, scenes, size, freedom, random)
+            if content.photographic
+            else _collage(content, size, freedom, random)
+        )
     else:
         mask = (
             _cells(content, size)
             if isinstance(content, Cells)
-            else painter.fit(_redrawn(content, painter, face, freedom, random), slot, content)
+            else painter.fit(painter.mask(content, face), slot, content)
         )
         layer = Image.new("RGBA", mask.size, ink)
         layer.putalpha(mask)
@@ -100,18 +108,27 @@ def _place(
         canvas.paste(copy, (round(left - copy.width / 2), round(top - copy.height / 2)), copy)
 
 
-def _redrawn(
-    mark: Mark, painter: Painter, face: str, freedom: float, random: Random
+def _imprint(canvas: Image.Image, random: Random) -> None:
+    """The maker's name in very small print, which is no part of the design."""
+    place = random.uniform(0.1, 0.7) * canvas.width, random.uniform(0.75, 0.92) * canvas.height
+    name = "".join(random.choices(string.ascii_lowercase + "  ", k=random.randint(5, 12)))
+    ImageDraw.Draw(canvas).text(place, name, (70, 70, 70), font_size=random.randint(4, 7))
+
+
+def _photograph(
+    collage: Collage, scenes: Pixels, size: tuple[int, int], freedom: float, printing: Random
 ) -> Image.Image:
-    """A picture as another hand would copy it."""
-    mask = painter.mask(mark, face)
-    if mark.text.isascii() and mark.text:
-        return mask
-    bumps = np.random.default_rng(random.getrandbits(30)).standard_normal((4, 4, 2), np.float32)
-    shifts = cv2.resize(bumps, mask.size, interpolation=cv2.INTER_CUBIC) * freedom * 2.5
-    places = np.dstack(np.meshgrid(np.arange(mask.width), np.arange(mask.height))) + shifts
-    x, y = places.astype(np.float32).transpose(2, 0, 1)
-    return Image.fromarray(cv2.remap(np.asarray(mask), x, y, cv2.INTER_LINEAR))
+    """The busiest of a few crops of scenes, in its own colours or in the palette's."""
+    design = Random(collage.seed)
+    crops = (scenes[design.randrange(len(scenes))] for _ in range(4))
+    crop = Image.fromarray(max(crops, key=lambda crop: np.abs(np.diff(crop[..., 1] / 1)).mean()))
+    x1, y1, x2, y2 = (freedom * printing.uniform(0, 0.04) * crop.width for _ in range(4))
+    picture = crop.resize(size, box=(x1, y1, crop.width - x2, crop.height - y2))
+    picture = ImageOps.autocontrast(picture, 2, preserve_tone=True)
+    if design.random() < 0.6:
+        dark, *_, light = sorted(collage.palette, key=sum)
+        picture = ImageOps.colorize(picture.convert("L"), dark, light)
+    return picture.convert("RGBA")
 
 
 def _cells(cells: Cells, size: tuple[int, int]) -> Image.Image:

@@ -49,6 +49,7 @@ class Collage:
 
     seed: int
     palette: tuple[Colour, ...]
+    photographic: bool
 
 
 @dataclass(frozen=True)
