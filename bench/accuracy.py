@@ -14,7 +14,7 @@ from sillnet_edge import Recognizer, enroll
 from sillnet_edge.data.examples import read_example
 from sillnet_edge.runtime.bank.prototypes import group_looks
 from sillnet_edge.runtime.bank.scoring import Bank
-from sillnet_edge.runtime.evaluation.report import light_bands
+from sillnet_edge.runtime.evaluation.light_bands import highlights, light_bands
 from sillnet_edge.runtime.kinds.symbols.kind import KIND as SYMBOLS
 from sillnet_edge.runtime.kinds.symbols.panels import as_crop
 from sillnet_edge.support.arrays import unit
@@ -226,9 +226,13 @@ def drawing_forms(shop: Workshop) -> Table:
 def repository(shop: Workshop) -> Table:
     """The bank with and without the repository, for renders that are lit and for plain drawings."""
     scored = Scored(shop.model("gtsrb-seen"), PHOTOS["gtsrb"])
+    drawings = {
+        p.stem: read_example(p, drawn=True)
+        for p in sorted((data.ROOT / "gtsrb/templates").iterdir())
+    }
     bands = defaultdict(list)
-    for index, crop in enumerate(scored.crops):
-        brightness, cast = light_bands(crop)
+    for index, (crop, truth) in enumerate(zip(scored.crops, scored.truth, strict=True)):
+        brightness, cast = light_bands(crop, highlights(drawings[truth].pixels))
         for name, belongs in (
             ("All", True),
             ("Very dark", brightness == "very dark"),
@@ -236,10 +240,6 @@ def repository(shop: Workshop) -> Table:
         ):
             bands[name] += [index] * belongs
     enroller = SYMBOLS.enroller_on_site(scored.model)
-    drawings = {
-        p.stem: read_example(p, drawn=True)
-        for p in sorted((data.ROOT / "gtsrb/templates").iterdir())
-    }
     table = [
         ["A class is the mean of", *(f"{name} ({len(rows):,})" for name, rows in bands.items())]
     ]

@@ -19,6 +19,7 @@ TABLES = {
     "accuracy": ("one_shot", "enrolment", "few_photos", "drawing_forms", "repository"),
     "finding": ("whole_frames", "quiet_scenes"),
     "printed": ("printed_symbols", "conveyor", "look_alikes"),
+    "robots": ("poses", "markers", "counting", "several_sources"),
     "objects": (
         "other_lights",
         "strangers",

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sillnet_edge.data.examples import read_example
-from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.runtime.results import Reading
 from sillnet_edge.vision.geometry import Box
 
 RATIO, LEAST_INLIERS, MOST_OF_A_CLASS = 0.75, 10, 3

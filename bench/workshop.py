@@ -20,7 +20,8 @@ _MEASURE = (
     "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
     "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
 )
-_REAL_SYMBOLS = ("hazmat", "playing-cards", "ghs")
+_REAL_SYMBOLS = ("hazmat", "playing-cards", "ghs", "markers", "mahjong")
+_COMPOSED = ("conveyor", "walls", "views")
 
 
 class Cost(NamedTuple):
@@ -66,7 +67,7 @@ class Workshop:
             "placards": self.folder / "placards/drawings",
             "tt100k-half": self.folder / "tt100k-half",
             **{name: data.ROOT / "real-symbols" / name / "templates" for name in _REAL_SYMBOLS},
-            **{name: data.ROOT / "composed" / name / "templates" for name in ("conveyor", "walls")},
+            **{name: data.ROOT / "composed" / name / "templates" for name in _COMPOSED},
             "gtsrb-seen": data.SPLITS / "seen-drawings",
         }
         if name.startswith("objects"):

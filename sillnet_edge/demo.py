@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 from sillnet_edge.data.samples import sample_signs
 from sillnet_edge.export.precision import export
 from sillnet_edge.runtime import pipeline
+from sillnet_edge.runtime.feed import Feed
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.overlay import annotate
 from sillnet_edge.runtime.outputs.saving import open_saver
@@ -102,7 +103,7 @@ def run_demo(folder: Path) -> tuple[Path, Path]:
     picture, video = unused_path(folder / "demo.jpg"), unused_path(folder / "demo.mp4")
     aisle, stills = Aisle(), _Stills()
     with Recognizer(model) as recognizer, open_saver(video, aisle.fps) as saver:
-        pipeline.run(recognizer, aisle, [stills, saver])
+        pipeline.run([Feed(recognizer, aisle)], [stills, saver])
     Image.fromarray(np.vstack([np.hstack(stills.frames[:2]), np.hstack(stills.frames[2:])])).save(
         picture, quality=85
     )

@@ -31,3 +31,7 @@ class EngineError(SillnetError):
 
 class DisagreementError(SillnetError):
     """An exported graph or engine does not answer as the trained model does."""
+
+
+class LookAlikeError(InputError):
+    """A picture was refused as another class's. `force` would take it."""

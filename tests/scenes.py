@@ -1,7 +1,10 @@
 """Pictures for tests, made without the product's renderer."""
 
 import time
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
@@ -67,6 +70,24 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return value
+
+
+def fetch(url, data=None, **headers):
+    try:
+        with build_opener(ProxyHandler({})).open(Request(url, data, headers)) as response:
+            return response.status, response.read().decode()
+    except HTTPError as error:
+        return error.code, ""
+
+
+def film(path, frames, fps=25):
+    writer = cv2.VideoWriter(
+        str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, frames[0].shape[1::-1]
+    )
+    for rgb in frames:
+        writer.write(rgb[..., ::-1].copy())
+    writer.release()
+    return path
 
 
 CARD = "270,190,100,100"

@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from sillnet_edge.cli import calibrate, edit, evaluate, model, pretrain, run
+from sillnet_edge.cli import calibrate, capture, edit, evaluate, model, pretrain, run
 from sillnet_edge.errors import InputError, SillnetError
 from sillnet_edge.support.names import printable
 
@@ -23,10 +23,10 @@ app = typer.Typer(
 for command in (
     *(model.train, model.export, run.run, edit.enroll, calibrate.calibrate),
     *(edit.history, edit.undo, edit.update),
-    run.capture,
-    *(evaluate.info, evaluate.inspect, evaluate.bench, evaluate.doctor, run.cameras),
+    capture.capture,
+    *(evaluate.info, evaluate.inspect, evaluate.bench, evaluate.doctor, capture.cameras),
     *(
-        run.demo,
+        capture.demo,
         pretrain.tune,
         pretrain.pretrain,
         pretrain.pretrain_finder,
@@ -45,7 +45,7 @@ _WRONG_PATH = (
 )
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     logger = logging.getLogger("sillnet_edge")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
@@ -55,8 +55,10 @@ def main() -> None:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", "Image size")  # Pillow's limit is below the one we enforce
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as for Ctrl-C
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        app(prog_name="sillnet-edge")
+        app(arguments, prog_name="sillnet-edge")
     except (SillnetError, OSError) as error:
         print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
         sys.exit(

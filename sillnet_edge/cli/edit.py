@@ -34,6 +34,7 @@ def enroll(
     ] = None,
     unknown: Annotated[bool, Option("--unknown", help="Teach things to reject.")] = False,
     any_rotation: options.AnyRotation = None,
+    width: options.Width = None,
     camera: options.Camera = None,
     source: options.SourcePath = None,
     serial: options.Serial = None,
@@ -65,7 +66,7 @@ def enroll(
                 remove,
                 rename is not None,
                 remove_picture is not None,
-                bool(paths) or is_live or any_rotation is not None,
+                bool(paths) or is_live or any_rotation is not None or width is not None,
             )
         )
         > 1
@@ -89,7 +90,13 @@ def enroll(
 
         crops = live_crops(model, source, camera, serial, region, frames, light) if is_live else []
         changed = enrolment.enroll(
-            name, [*paths, *crops], model, force=force, group=group, any_rotation=any_rotation
+            name,
+            [*paths, *crops],
+            model,
+            force=force,
+            group=group,
+            any_rotation=any_rotation,
+            width=width,
         )
         done = f"Enrolled {name}"
     echo(f"{done}: {model} has {len(changed.class_names)} classes")

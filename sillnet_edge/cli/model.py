@@ -34,6 +34,7 @@ def train(
         ),
     ] = None,
     any_rotation: options.AnyRotation = None,
+    width: options.Width = None,
     preset: Annotated[
         str | None, Option(help="paper: the published Sill-Net, from a --base of that preset.")
     ] = None,
@@ -72,6 +73,7 @@ def train(
         drop_options=drop_options,
         kind=kind,
         any_rotation=any_rotation,
+        width=width,
         preset=preset,
         base=base,
         backbone=backbone,

@@ -24,6 +24,10 @@ AnyRotation = Annotated[
         "--any-rotation/--upright", help="Whether symbols may lie at any turn.", show_default=False
     ),
 ]
+Width = Annotated[
+    float | None,
+    Option(metavar="METRES", help="The printed width of the drawing, for a pose without depth."),
+]
 Camera = Annotated[str | None, Option(help="d435i, for a RealSense D435i.")]
 SourcePath = Annotated[
     str | None, Option(help="A picture, folder, video, .bag, .db3, V4L2 device or RTSP URL.")

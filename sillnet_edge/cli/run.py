@@ -1,37 +1,70 @@
-"""Commands that work on frames."""
+"""The `run` command."""
 
-import json
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Option
 
 from sillnet_edge.cli import options
 from sillnet_edge.cli.options import DEFAULT_MODEL
+from sillnet_edge.errors import InputError
+
+_Several = list[str] | None
 
 
 def run(
     model: options.ModelFolder = DEFAULT_MODEL,
     camera: options.Camera = None,
-    source: options.SourcePath = None,
-    region: options.Region = "auto",
+    source: Annotated[
+        _Several,
+        Option(
+            help="A picture, folder, video, .bag, .db3, V4L2 device, RTSP URL or ros:NAMESPACE. It repeats."
+        ),
+    ] = None,
+    serial: Annotated[
+        _Several, Option(help="Which RealSense, of those that `cameras` lists. It repeats.")
+    ] = None,
+    region: Annotated[
+        _Several, Option(help="Where to look: auto, full, centre, depth or X,Y,W,H.")
+    ] = None,
     backend: options.BackendName = "auto",
     threshold: options.Threshold = None,
-    light: options.Light = None,
+    light: Annotated[
+        _Several, Option(help="The light, of those that `calibrate --list` shows.")
+    ] = None,
     verify: options.Verify = True,
     card: Annotated[
-        str | None, Option(help="X,Y,W,H of a gray card left in view, to follow the light.")
+        _Several, Option(help="X,Y,W,H of a gray card left in view, to follow the light.")
     ] = None,
-    frames: Annotated[int | None, Option(min=1, help="Stop after this many.")] = None,
+    intrinsics: Annotated[
+        _Several, Option(help="An OpenCV or ROS calibration file, or FX,FY,PPX,PPY.")
+    ] = None,
+    line: Annotated[
+        _Several, Option(metavar="[NAME=]X1,Y1,X2,Y2", help="Count what crosses it. It repeats.")
+    ] = None,
+    zone: Annotated[
+        _Several, Option(metavar="NAME=X,Y,W,H", help="Count what lies in it. It repeats.")
+    ] = None,
+    expect: Annotated[
+        _Several, Option(metavar="CLASS=N,...", help="The kit that the zones should hold.")
+    ] = None,
+    frames: Annotated[
+        int | None, Option(min=1, help="Stop after this many of each source.")
+    ] = None,
     as_json: options.Json = False,
-    serial: options.Serial = None,
     resolution: options.Resolution = None,
     fps: options.Fps = None,
     preview: Annotated[
-        bool, Option("--preview", help="Serve a page with the live picture.")
+        bool, Option("--preview", help="Serve a page on which to watch and correct the model.")
     ] = False,
     listen: Annotated[str, Option(help="The page's PORT, on loopback, or HOST:PORT.")] = "8080",
+    new_token: Annotated[
+        bool, Option("--new-token", help="Lock out every device that has the page's address.")
+    ] = False,
+    keep_crops: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the page's crops for review on disk.")
+    ] = None,
     save: Annotated[
         Path | None, Option(help="An annotated video, picture, or folder of pictures.")
     ] = None,
@@ -45,106 +78,48 @@ def run(
     metrics: Annotated[
         str | None, Option(help="Serve /metrics and /health on PORT or HOST:PORT.")
     ] = None,
+    ros: Annotated[bool, Option("--ros", help="Publish detections and TF to ROS 2.")] = False,
 ) -> None:
-    """Find, name and track, live or in files.
+    """Find, name, track, pose and count, live or in files.
+
+    With several sources, give --region, --light, --card and --intrinsics once for all, or once
+    for each: the serial numbers' first.
 
     Example: sillnet-edge run --camera d435i --preview
     """
+    if (keep_crops or new_token) and not preview:
+        raise InputError("--keep-crops and --new-token are for the page: give --preview too")
     # Ctrl-C and a reader that has had enough, as `head` does, are both ordinary ends.
     with suppress(KeyboardInterrupt, BrokenPipeError), ExitStack() as stack:
         from sillnet_edge.runtime import pipeline
         from sillnet_edge.runtime.outputs.terminal import JsonLines, ReadableLines
         from sillnet_edge.runtime.outputs.threaded import Threaded
-        from sillnet_edge.runtime.recognition.recognizer import Recognizer
-        from sillnet_edge.runtime.sources.choice import check_source
-        from sillnet_edge.runtime.sources.modes import CameraOptions
+        from sillnet_edge.runtime.rig import Rig
 
-        wanted = CameraOptions(serial, resolution, fps, record if camera else None)
-        check_source(source, camera, wanted)  # before an engine is built, which can take minutes
-        recognizer = stack.enter_context(
-            Recognizer(
-                model,
-                backend=backend,
-                region=region,
-                threshold=threshold,
-                light=light,
-                card=card,
-                verify=verify,
-            )
+        if ros:
+            from sillnet_edge.runtime.outputs.ros import PACKAGES
+            from sillnet_edge.support.ros import require_ros
+
+            require_ros(*PACKAGES)
+        rig = Rig(source or [], camera, serial or [], resolution, fps, record)
+        feeds = rig.open(
+            stack,
+            model,
+            engine={"backend": backend, "threshold": threshold, "verify": verify},
+            each={"region": region, "light": light, "card": card, "intrinsics": intrinsics},
+            every={
+                "lines": line or (),
+                "zones": zone or (),
+                "expect": ",".join(expect) if expect else None,
+            },
         )
-        opened = stack.enter_context(pipeline.open_for(recognizer, source, camera, wanted))
-        destinations = pipeline.Destinations(save, None if camera else record, mqtt, metrics)
-        outputs = destinations.open(stack, opened)
-        if preview:
-            from sillnet_edge.runtime.web.server import Preview
+        outputs = pipeline.Destinations(save, record, mqtt, metrics, ros).open(stack, feeds)
+        lines = JsonLines() if as_json else ReadableLines([f.source.sequential for f in feeds])
+        outputs.append(stack.enter_context(Threaded(lines, any(f.source.live for f in feeds))))
+        if not preview:
+            pipeline.run(feeds, outputs, frames)
+            return
+        from sillnet_edge.runtime.web.server import Preview
 
-            outputs.append(stack.enter_context(Preview(listen, model)))
-        lines = JsonLines() if as_json else ReadableLines(opened.sequential)
-        outputs.append(stack.enter_context(Threaded(lines, opened.live)))
-        pipeline.run(recognizer, opened, outputs, frames)
-
-
-def capture(
-    name: Annotated[str, Argument(help="The class in view, or _unknown.")],
-    data: Annotated[Path, Option(help="Photos go into DATA/NAME.")] = Path("data"),
-    camera: options.Camera = None,
-    source: options.SourcePath = None,
-    serial: options.Serial = None,
-    resolution: options.Resolution = None,
-    region: Annotated[str, Option(help="What to save: centre, depth, full or X,Y,W,H.")] = "centre",
-    frames: Annotated[int, Option(min=1, help="How many photos to take.")] = 20,
-    light: options.Light = None,
-    model: options.ModelFolder = DEFAULT_MODEL,
-) -> None:
-    """Save labelled photos for `train`.
-
-    Example: sillnet-edge capture dock-4 --camera d435i
-    """
-    from sillnet_edge.calibration.profiles import find_profile
-    from sillnet_edge.runtime.capture import capture as take
-    from sillnet_edge.runtime.sources.choice import open_source
-    from sillnet_edge.runtime.sources.modes import CameraOptions
-
-    profile = None if light is None else find_profile(light, model)
-    wanted = CameraOptions(serial, resolution).under(profile, camera)
-    with open_source(source, camera, wanted) as opened:
-        for path in take(name, opened, data, region, frames, profile):
-            echo(path)
-
-
-def cameras(as_json: options.Json = False) -> None:
-    """List the RealSense cameras that are attached, with their modes.
-
-    Example: sillnet-edge cameras
-    """
-    from sillnet_edge.runtime.sources.modes import describe_modes
-    from sillnet_edge.runtime.sources.realsense import attached_cameras
-
-    found = attached_cameras()
-    if as_json:
-        modes = [[str(mode) for mode in sorted(camera.colour_modes)] for camera in found]
-        listed = zip(found, modes, strict=True)
-        echo(
-            json.dumps(
-                [{"name": c.name, "serial": c.serial, "usb": c.usb, "modes": m} for c, m in listed]
-            )
-        )
-    elif not found:
-        echo("No RealSense camera was found.", err=True)
-    else:
-        for camera in found:
-            offered = describe_modes(camera.colour_modes)
-            echo(f"{camera.name}, serial {camera.serial}, USB {camera.usb or '?'}: {offered}")
-
-
-def demo(
-    output: Annotated[Path, Option("--output", "-o", help="A folder for it.")] = Path("demo"),
-) -> None:
-    """Train, export and run on the sample signs, and draw the result.
-
-    Example: sillnet-edge demo
-    """
-    from sillnet_edge.demo import run_demo
-
-    picture, video = run_demo(output)
-    echo(f"Look at {picture}, or play {video}")
+        page = stack.enter_context(Preview(listen, feeds, keep_crops, new_token))
+        page.player.run(outputs, frames, rig.reopen)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from sillnet_edge.store.manifest import Shape
 from sillnet_edge.support.arrays import Floats, Mask, Pixels
 from sillnet_edge.vision.resize import stretch
 
@@ -16,6 +17,7 @@ _VISIBLE = 32
 _PLATE_SOLIDITY = 0.93  # a plate fills its convex hull; lettering and emblems do not
 _BORDER_COVER = 0.9  # of the hull's outline: this much ink along it is a plate's border
 _MAX_ASPECT = 12.0
+_WIDEST_RIM = 0.05
 
 
 class Drawing(NamedTuple):
@@ -28,7 +30,7 @@ def drawing_size(input_size: int) -> int:
     return 16 * ceil(input_size / 12)
 
 
-def clean_drawing(rgba: Pixels) -> Pixels | None:
+def clean_drawing(rgba: Pixels) -> tuple[Pixels, Shape] | None:
     """Cut the symbol from its paper and margins. None if there is no symbol."""
     visible = rgba[..., 3] > _VISIBLE
     if not visible.any():
@@ -40,6 +42,7 @@ def clean_drawing(rgba: Pixels) -> Pixels | None:
         return None
     if on_paper:
         ink = _without_specks(ink)
+    shape = _shape(ink)
     rgba, ink = _trim(rgba, ink), _trim(ink.astype(np.uint8), ink) > 0
     picture = Image.fromarray(rgba)
     hull = _hull(ink)
@@ -52,7 +55,16 @@ def clean_drawing(rgba: Pixels) -> Pixels | None:
         plate.putalpha(Image.fromarray(inside * np.uint8(255)))
         picture = Image.alpha_composite(plate, picture)
     picture.thumbnail((_KEPT_SIDE, _KEPT_SIDE), Image.Resampling.LANCZOS)
-    return np.asarray(picture)
+    return np.asarray(picture), shape
+
+
+def _shape(ink: Mask) -> Shape:
+    """A narrow, even white margin around a rectangular plate is the sign's own rim."""
+    left, top, width, height = cv2.boundingRect(ink.view(np.uint8))
+    margins = np.array([left, top, ink.shape[1] - left - width, len(ink) - top - height])
+    is_even = np.ptp(margins) <= 2 and margins.max() <= _WIDEST_RIM * max(ink.shape)
+    is_rim = is_even and margins.any() and _hull(ink).sum() > 0.95 * width * height
+    return Shape(round(width / height, 5), round(float(margins.mean()) / width, 5) * bool(is_rim))
 
 
 def prepare_drawing(rgba: Pixels, input_size: int) -> Drawing:

@@ -13,7 +13,7 @@ from sillnet_edge.data.drawings import clean_drawing, looks_drawn
 from sillnet_edge.errors import InputError
 from sillnet_edge.store.change import Change
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import Status, StoredPicture, picture_id
+from sillnet_edge.store.manifest import Shape, Status, StoredPicture, picture_id
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import printable
 from sillnet_edge.vision.io import DETAIL, decode_png, encode_png, is_svg, read_rgba
@@ -34,6 +34,7 @@ class Example(NamedTuple):
     status: Status = "used"
     source: str = ""
     filed_as: str = ""
+    shape: Shape | None = None
 
     @property
     def drawn(self) -> bool:
@@ -64,7 +65,7 @@ def read_example(path: Path, trim: Trim | None = None, drawn: bool = False) -> E
     drawing = clean_drawing(rgba)
     if drawing is None:
         raise InputError(f"{path} is blank: replace or remove it")
-    return Example(drawing, source=source)
+    return Example(drawing[0], source=source, shape=drawing[1])
 
 
 def read_examples(
@@ -83,6 +84,7 @@ def load_examples(model: Model, pictures: Sequence[StoredPicture]) -> list[Examp
             p.status,
             p.source,
             p.filed_as,
+            p.shape,
         )
         for p in pictures
     ]
@@ -104,6 +106,7 @@ def store_examples(change: Change, examples: Sequence[Example]) -> list[StoredPi
                 e.status,
                 e.source,
                 e.filed_as,
+                e.shape,
             )
             for e, png in zip(examples, encoded, strict=True)
         ]

@@ -1,26 +1,24 @@
-"""The `run` command: frames from a source, through a recogniser, to outputs."""
+"""The `run` command's loop: frames from sources, through one engine, to outputs."""
 
 import logging
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from sillnet_edge.calibration.correction import Correction
-from sillnet_edge.calibration.metering import Metering
+from sillnet_edge.runtime.feed import Feed
 from sillnet_edge.runtime.outputs.interface import Output, Update
-from sillnet_edge.runtime.outputs.saving import VideoFile, open_saver
+from sillnet_edge.runtime.outputs.saving import OneCamera, VideoFile, for_camera, open_saver
 from sillnet_edge.runtime.outputs.threaded import Threaded
 from sillnet_edge.runtime.outputs.watchdog import Watchdog
-from sillnet_edge.runtime.recognition.recognizer import Recognizer
-from sillnet_edge.runtime.sources.choice import open_source
-from sillnet_edge.runtime.sources.interface import Frame, Source
-from sillnet_edge.runtime.sources.modes import CameraOptions
+from sillnet_edge.runtime.recognition.stream import process
 from sillnet_edge.runtime.sources.realsense import RealSense
-from sillnet_edge.store.folder import Folder
+from sillnet_edge.runtime.sources.reconnecting import IDLE_TICK, LiveSource
 
 logger = logging.getLogger(__name__)
+
+_PAUSED_TICK = 0.01  # seconds
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,10 @@ class Destinations:
     record: Path | None = None  # the frames as they came, as a video
     mqtt: str | None = None
     metrics: str | None = None  # PORT or HOST:PORT
+    ros: bool = False
 
-    def open(self, stack: ExitStack, source: Source) -> list[Output]:
-        """The web and MQTT libraries are slow to import, so only those in use are."""
+    def open(self, stack: ExitStack, feeds: Sequence[Feed]) -> list[Output]:
+        """The web, MQTT and ROS libraries are slow to import, so only those in use are."""
         outputs: list[Output] = [Watchdog()]
         if self.mqtt:
             from sillnet_edge.runtime.outputs.mqtt import Mqtt
@@ -40,91 +39,65 @@ class Destinations:
         if self.metrics:
             from sillnet_edge.runtime.outputs.metrics import Metrics
 
-            outputs.append(stack.enter_context(Metrics(self.metrics)))
-        savers = [open_saver(self.save, source.fps)] if self.save else []
-        savers += [VideoFile(self.record, source.fps, annotated=False)] if self.record else []
-        outputs += [stack.enter_context(Threaded(saver, source.live)) for saver in savers]
+            outputs.append(stack.enter_context(Metrics(self.metrics, len(feeds))))
+        if self.ros:
+            from sillnet_edge.runtime.outputs.ros import RosPublisher
+
+            is_live = any(feed.source.live for feed in feeds)
+            outputs.append(stack.enter_context(Threaded(RosPublisher(len(feeds)), is_live)))
+        for feed in feeds:
+            source, place, savers = feed.source, (feed.camera, len(feeds)), []
+            if self.save:
+                savers.append(open_saver(for_camera(self.save, *place), source.fps))
+            if self.record and not isinstance(source, RealSense):  # which records for itself
+                savers.append(
+                    VideoFile(for_camera(self.record, *place), source.fps, annotated=False)
+                )
+            threads = (stack.enter_context(Threaded(saver, source.live)) for saver in savers)
+            outputs += [OneCamera(thread, feed.camera) for thread in threads]
         return outputs
 
 
-def open_for(
-    recognizer: Recognizer, source: Folder | None, camera: str | None, options: CameraOptions
-) -> Source:
-    """A camera gets the largest mode that this recogniser keeps up with."""
-    work = recognizer.find if recognizer.stream.region == "auto" else lambda _: None
-    options = replace(options.under(recognizer.stream.profile, camera), work=work)
-    return open_source(source, camera, options)
-
-
 def run(
-    recognizer: Recognizer, source: Source, outputs: Sequence[Output], frames: int | None = None
-) -> int:
-    """Until the source ends or `frames` have been processed. Returns how many were."""
-    logger.info(
-        "Running %d classes on %s, %s",
-        len(recognizer.classes),
-        recognizer.backend,
-        recognizer.precision,
-    )
-    done, interval, previous = 0, 0.0, time.monotonic()
-    recognizer.engine.reloads_in_background = source.live
-    keep_exposed = _metering(recognizer.stream.light, source)
-    for frame, is_last in _marking_the_last(source):
-        keep_exposed(frame)
-        if frame is None:
+    feeds: Sequence[Feed],
+    outputs: Sequence[Output],
+    frames: int | None = None,
+    is_due: Callable[[], bool] = lambda: True,
+) -> None:
+    """Until each source ends or has given `frames`. `is_due` says whether files may move on."""
+    first, arrived = feeds[0].recognizer, threading.Event()
+    logger.info("Running %d classes on %s, %s", len(first.classes), first.backend, first.precision)
+    cameras = [feed.source for feed in feeds if isinstance(feed.source, LiveSource)]
+    first.engine.reloads_in_background = bool(cameras)
+    for camera in cameras:
+        camera.arrived = arrived
+
+    def send(feed: Feed, update: Update | None) -> None:
+        if update:
             for output in outputs:
-                output.idle()
-            continue
-        result = recognizer.process(
-            frame.rgb, frame.depth, frame.intrinsics, frame.time, track=source.sequential
-        )
-        is_last = is_last or done + 1 == frames
-        if is_last:
-            result.events.extend(recognizer.end_tracks())
-        now = time.monotonic()
-        interval += (now - previous - interval) * max(0.1, 1 / (done + 1))
-        previous = now
-        update = Update(
-            done,
-            frame,
-            result,
-            recognizer.backend,
-            1 / interval,
-            source.dropped,
-            source.reconnects,
-            recognizer.gains,
-            recognizer.model.manifest.id,
-        )
-        for output in outputs:
-            output.send(update)
-        done += 1
-        if is_last:
-            break
-    return done
+                output.send(update)
+            feed.mark_sent(update)
 
-
-def _metering(light: Correction | None, source: Source) -> Callable[[Frame | None], None]:
-    """Under a profile the camera's own auto exposure is off, so the loop stands in for it."""
-    if not (light and light.profile and light.profile.settings and isinstance(source, RealSense)):
-        return lambda _: None
-    metering = Metering(source, light.profile.settings, light.card)
-
-    def keep_exposed(frame: Frame | None) -> None:
-        if frame is None:
-            metering.pause()
-        else:
-            light.exposure = metering.update(frame.rgb)
-
-    return keep_exposed
-
-
-def _marking_the_last(source: Source) -> Iterator[tuple[Frame | None, bool]]:
-    """A video's last frame carries the `gone` events of whatever is still in view."""
-    frames = iter(source)
-    if source.live or not source.sequential:
-        yield from ((frame, False) for frame in frames)
-        return
-    following = next(frames, None)
-    while following:
-        frame, following = following, next(frames, None)
-        yield frame, following is None
+    try:
+        while running := [feed for feed in feeds if not feed.has_ended]:
+            arrived.clear()
+            has_files = not all(feed.source.live for feed in running)
+            files_move = has_files and is_due()
+            taken = [(f, f.take()) for f in running if f.source.live or files_move]
+            for feed, frame in taken:
+                if not frame and feed.is_stalled:
+                    send(feed, feed.ending())
+            if fresh := [(feed, frame) for feed, frame in taken if frame]:
+                jobs = [feed.recognizer.job(frame, feed.source.sequential) for feed, frame in fresh]
+                for (feed, frame), result in zip(fresh, process(jobs), strict=True):
+                    feed.has_ended |= feed.done + 1 == frames
+                    send(feed, feed.update_of(frame, result))
+            elif not files_move:
+                for output in outputs:
+                    output.idle()
+                arrived.wait(_PAUSED_TICK if has_files else IDLE_TICK)
+    finally:
+        for ending in filter(None, [feed.ending() for feed in feeds]):
+            for output in outputs:
+                with suppress(OSError):  # a closed stdout must not keep it from the broker
+                    output.send(ending)

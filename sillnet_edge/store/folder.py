@@ -81,6 +81,9 @@ class Model:
             "precision": self.manifest.precision,
             "thresholds": {entry.name: entry.thresholds for entry in self.manifest.classes},
             "any_rotation": [c.name for c in self.manifest.classes if self.manifest.may_turn(c)],
+            "widths": {
+                c.name: w for c in self.manifest.classes if (w := self.manifest.width_of(c))
+            },
             "made": self.manifest.made,
             "pictures": {
                 name: list(map(self._describe_picture, pictures))

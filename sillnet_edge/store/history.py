@@ -22,12 +22,14 @@ def history(model: Folder = "model") -> list[Entry]:
     return [Entry(s.time, s.action, s.id) for s in reversed(Model.open(model).manifest.history)]
 
 
-def undo(model: Folder = "model") -> Entry:
-    """Take back the last change, of any command. Returns that change."""
+def undo(model: Folder = "model", *, only: str | None = None) -> Entry:
+    """Take back the last change, of any command, or `only` the one of that id. Returns it."""
     with changing_model(model) as change:
         now = change.model
         if not now.manifest.history:
             raise InputError(f"{model} has no change left to undo")
+        if only not in (None, now.manifest.id):
+            raise InputError("the model has changed since: look at its history first")
         *earlier, last = now.manifest.history
         now.read(last.before)  # to see that it is whole
         before = read_versioned(now.folder / last.before.name, Manifest, FORMAT)

@@ -1,10 +1,12 @@
 """The format of manifest.json, which lists everything that belongs to a model."""
 
+from numbers import Real
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field, json
 from msgspec.structs import replace
 
+from sillnet_edge.errors import InputError
 from sillnet_edge.store.atomic import digest
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.crop import CropRule
@@ -12,6 +14,7 @@ from sillnet_edge.vision.crop import CropRule
 FORMAT = 3
 MAX_CLASSES = 5000
 MAX_INPUT_SIZE = 518
+WIDTHS = 0.001, 20.0  # metres
 _USUAL_INPUT_SIZE = 48
 UNKNOWN = "_unknown"  # the name under which things to reject are filed
 LIGHTS = "lights.json"
@@ -51,6 +54,16 @@ class File(Struct, frozen=True, omit_defaults=True):
     network: str = ""  # the hash of the network that it was computed from
 
 
+_Width = Annotated[float, Meta(ge=WIDTHS[0], le=WIDTHS[1])]
+
+
+class Shape(Struct, frozen=True):
+    """What a drawing loses when it is cut to its ink and shrunk."""
+
+    aspect: Annotated[float, Meta(gt=0, le=1e6)]  # the ink's width over its height
+    rim: Annotated[float, Meta(ge=0, le=1e6)] = 0  # a white one around it, over the ink's width
+
+
 class StoredPicture(Struct, frozen=True, omit_defaults=True):
     file: File
     drawn: bool  # a drawing, not a photo
@@ -60,6 +73,7 @@ class StoredPicture(Struct, frozen=True, omit_defaults=True):
     source: str = ""  # the name of the file that it was read from
     # Its class in DATA if that was renamed, or the name that a thing to reject was taught under.
     filed_as: str = ""
+    shape: Shape | None = None
 
 
 class StoredClass(Struct, frozen=True, omit_defaults=True):
@@ -68,6 +82,7 @@ class StoredClass(Struct, frozen=True, omit_defaults=True):
     pictures: list[StoredPicture]
     any_rotation: bool | None = None  # None is as the model's option says
     verified: list[bool] = field(default_factory=list)  # for each drawing: must a crop match it?
+    width: _Width | None = None  # as printed; None is as the model's option says
 
 
 class StoredOptions(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +92,7 @@ class StoredOptions(Struct, frozen=True, omit_defaults=True):
     input_size: int | None = None
     steps: Annotated[int, Meta(ge=0)] | None = None
     any_rotation: bool = False
+    width: _Width | None = None
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -118,6 +134,9 @@ class Manifest(Struct, frozen=True):
     def may_turn(self, entry: StoredClass) -> bool:
         return self.options.any_rotation if entry.any_rotation is None else entry.any_rotation
 
+    def width_of(self, entry: StoredClass) -> float | None:
+        return entry.width or self.options.width
+
     def pictures(self) -> dict[str, list[StoredPicture]]:
         """By class, and then the things to reject."""
         return {entry.name: entry.pictures for entry in self.classes} | {UNKNOWN: self.unknown}
@@ -132,6 +151,14 @@ class Manifest(Struct, frozen=True):
         for step in self.history:
             names.update(step.retired, (file.name for file in (step.before, step.lights) if file))
         return names
+
+
+def require_width(width: float) -> float:
+    if not (isinstance(width, Real) and WIDTHS[0] <= width <= WIDTHS[1]):
+        raise InputError(
+            f"a width is in metres, from {WIDTHS[0]} to {WIDTHS[1]:.0f}, not {width!r}"
+        )
+    return float(width)
 
 
 def picture_id(class_name: str, contents: bytes) -> str:

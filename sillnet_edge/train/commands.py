@@ -13,6 +13,7 @@ from sillnet_edge.runtime import kinds
 from sillnet_edge.store.atomic import require_new, write_atomically, write_json
 from sillnet_edge.store.change import changing
 from sillnet_edge.store.folder import Folder, Model, has_model
+from sillnet_edge.store.manifest import require_width
 from sillnet_edge.support import extras
 from sillnet_edge.train import dataset
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
@@ -37,6 +38,7 @@ def train(
     drop_options: bool = False,
     kind: str | None = None,
     any_rotation: bool | None = None,
+    width: float | None = None,
     preset: str | None = None,
     base: Folder | None = None,
     backbone: Folder | None = None,
@@ -63,6 +65,7 @@ def train(
         "reference_light": light,
         "jitter": tuned,
         "any_rotation": any_rotation,
+        "width": width,
     }
     options = TrainOptions(
         preset=preset and require_preset(preset),
@@ -71,6 +74,7 @@ def train(
         input_size=input_size,
         steps=steps,
         any_rotation=bool(any_rotation),
+        width=None if width is None else require_width(width),
         seed=seed or 0,
         device=device,
         lighting=Lighting(

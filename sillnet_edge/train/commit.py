@@ -84,7 +84,7 @@ def _fill(draft: Draft, training_set: TrainingSet) -> None:
     for name, examples in track(training_set.classes.items(), "Filling the class bank"):
         draft.add(name, examples + training_set.excluded.get(name, []))
     draft.exclude_misfiled(training_set.classes)
-    draft.set_rotations(training_set.rotations)
+    draft.configure(training_set.settings)
     if training_set.unknown:
         draft.add(UNKNOWN, training_set.unknown)
     if training_set.unknown_files:

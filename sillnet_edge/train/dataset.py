@@ -19,7 +19,8 @@ from sillnet_edge.data.folders import ClassFiles
 from sillnet_edge.data.samples import sample_signs
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime import kinds
-from sillnet_edge.runtime.editing.update import own_rotations, renamed_classes
+from sillnet_edge.runtime.editing.draft import Settings
+from sillnet_edge.runtime.editing.update import own_settings, renamed_classes
 from sillnet_edge.runtime.kinds.interface import Kind
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import MAX_CLASSES, UNKNOWN
@@ -38,7 +39,7 @@ class TrainingSet:
     excluded: dict[str, list[Example]] = field(default_factory=dict)  # stored, but not learnt from
     unknown_files: list[Path] = field(default_factory=list)  # some may be whole frames
     removed: list[str] = field(default_factory=list)  # the ids of pictures that must not come back
-    rotations: dict[str, bool] = field(default_factory=dict)  # of classes that have their own say
+    settings: dict[str, Settings] = field(default_factory=dict)
 
     def add(self, name: str, examples: list[Example]) -> None:
         for example in examples:
@@ -51,7 +52,7 @@ class TrainingSet:
     def add_stored(self, model: Model, enrolled_only: bool) -> None:
         """The renames and removals that were made in the model apply to DATA too."""
         renamed, self.removed = renamed_classes(model.manifest), model.manifest.removed
-        self.rotations = own_rotations(model.manifest)
+        self.settings = own_settings(model.manifest)
         given, self.classes, self.unknown = self.classes | {UNKNOWN: self.unknown}, {}, []
         for name, examples in given.items():
             kept = [e for e in identified(name, examples) if e.id not in self.removed]

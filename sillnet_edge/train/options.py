@@ -40,6 +40,7 @@ class TrainOptions:
     input_size: int | None = None
     steps: int | None = None
     any_rotation: bool = False
+    width: float | None = None
     seed: int = 0
     device: str = "auto"
     lighting: Lighting = field(default_factory=Lighting)
@@ -47,7 +48,7 @@ class TrainOptions:
     tensorboard: Path | None = None
 
     def to_store(self) -> StoredOptions:
-        return StoredOptions(self.kind, self.input_size, self.steps, self.any_rotation)
+        return StoredOptions(self.kind, self.input_size, self.steps, self.any_rotation, self.width)
 
     def repeating(self, manifest: Manifest, given: Collection[str]) -> "TrainOptions":
         """With the options that made `manifest`, except for those named in `given`."""
@@ -68,6 +69,7 @@ class TrainOptions:
             "input_size": stored.input_size if is_same_network else None,
             "steps": stored.steps,
             "any_rotation": stored.any_rotation or None,
+            "width": stored.width,
             "seed": seed if isinstance(seed, int) and 0 < seed < 2**31 else None,
             "reference_light": manifest.reference_light,
             "jitter": manifest.jitter,
@@ -84,8 +86,10 @@ class TrainOptions:
         size = self.input_size
         extras.require(kind.extra)
         if not kind.from_drawings:
-            if self.base or self.preset == "paper":
-                raise InputError("--base and --preset are for drawings: give --kind symbols too")
+            if self.base or self.preset == "paper" or self.width:
+                raise InputError(
+                    "--base, --preset and --width are for drawings: give --kind symbols too"
+                )
             if size is not None and not _SMALLEST_INPUT <= size <= MAX_INPUT_SIZE:
                 raise InputError(
                     f"the input size is {_SMALLEST_INPUT} to {MAX_INPUT_SIZE}, not {size}"

@@ -1,8 +1,10 @@
-"""Boxes and lenses. It needs no OpenCV."""
+"""Boxes. It needs no OpenCV."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from sillnet_edge.errors import InputError
 from sillnet_edge.support.arrays import Pixels
@@ -53,10 +55,14 @@ def enclosing(boxes: Sequence[Box]) -> Box:
     return Box(min(x1), min(y1), max(x2), max(y2))
 
 
-def parse_box(text: str | Box, others: str = "") -> Box:
-    """From X,Y,W,H. `others` names what else the option takes, for the message."""
+def parse_box(text: str | Sequence[int], others: str = "") -> Box:
+    """From X,Y,W,H, as text or numbers. `others` is what else the option takes, for the message."""
     if isinstance(text, Box):
         return text
+    if not isinstance(text, str):
+        text = ",".join(
+            str(number).removesuffix(".0") for number in np.ravel(np.array(text, object))
+        )
     if not (
         match := re.fullmatch(
             r"(\d{1,9}),(\d{1,9}),([1-9]\d{0,8}),([1-9]\d{0,8})", text.replace(" ", "")
@@ -65,15 +71,6 @@ def parse_box(text: str | Box, others: str = "") -> Box:
         raise InputError(f"{text!r} is not a region: use {others}X,Y,W,H in pixels")
     x, y, width, height = map(int, match.groups())
     return Box(x, y, x + width, y + height)
-
-
-class Intrinsics(NamedTuple):
-    """The colour camera's pinhole model, in pixels."""
-
-    fx: float
-    fy: float
-    ppx: float
-    ppy: float
 
 
 def around(picture: Pixels, box: Box, margin: float) -> Pixels:

@@ -17,6 +17,7 @@ from sillnet_edge.calibration.relighting import PAPER_VECTORS, Lighting, jittere
 from sillnet_edge.runtime import calibrate as calibrate_module
 from sillnet_edge.runtime import pipeline
 from sillnet_edge.runtime.bank.scoring import Bank
+from sillnet_edge.runtime.feed import Feed, open_for
 from sillnet_edge.runtime.outputs.interface import Output
 from sillnet_edge.runtime.sources.modes import CameraOptions
 from sillnet_edge.store.manifest import Jitter
@@ -242,9 +243,9 @@ def test_run_applies_the_settings_and_exposes_again(camera, model):
     script = Script(virtual, {20: 25, 90: 1})
     with (
         Recognizer(model, light="bay", region="40,60,90,90") as recognizer,
-        pipeline.open_for(recognizer, None, "d435i", CameraOptions()) as source,
+        open_for(recognizer, None, "d435i", CameraOptions()) as source,
     ):
-        pipeline.run(recognizer, source, [script], 150)
+        pipeline.run([Feed(recognizer, source)], [script], 150)
     locked = [settings.exposure, settings.gain, settings.white_balance, 0, 0]
     assert script.options[19] == script.options[-1] == locked
     assert script.options[89][0] < settings.exposure / 6
@@ -261,7 +262,7 @@ def test_a_profile_from_a_file_cannot_drive_a_camera(camera, model, tmp_path):
         Recognizer(model, light="phone") as recognizer,
         pytest.raises(InputError, match="--camera"),
     ):
-        pipeline.open_for(recognizer, None, "d435i", CameraOptions())
+        open_for(recognizer, None, "d435i", CameraOptions())
     with pytest.raises(InputError, match="no light profile 'noon': it has phone"):
         Recognizer(model, light="noon")
 

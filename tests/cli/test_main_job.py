@@ -4,10 +4,11 @@ import json
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import cv2
 import pytest
-from scenes import SIGNS, photo, save, scene
+from scenes import SIGNS, film, photo, save, scene
 
 ON_CAMERA = """
 import atexit, scenes, virtual_camera
@@ -23,15 +24,8 @@ def lines(done):
 @pytest.fixture(scope="module")
 def video(tmp_path_factory):
     path = tmp_path_factory.mktemp("video") / "a: clip.mp4"
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (640, 480))
-    for step in range(20):
-        writer.write(
-            scene(("limit-30", 100 + 9 * step, 90, 60), ("turn-left", 100 + 9 * step, 150, 60))[
-                ..., ::-1
-            ].copy()
-        )
-    writer.release()
-    return path
+    places = range(100, 280, 9)
+    return film(path, [scene(("limit-30", x, 90, 60), ("turn-left", x, 150, 60)) for x in places])
 
 
 def test_run_on_the_camera(cli, trained):
@@ -99,6 +93,26 @@ def test_a_video_gives_each_sign_once_and_saves_every_frame(cli, trained, video,
     ]
     assert len(frames) == cv2.VideoCapture(str(saved)).get(cv2.CAP_PROP_FRAME_COUNT) == 20
     assert frames[10]["time"] - frames[0]["time"] == pytest.approx(0.4, abs=0.001)
+
+
+def test_several_sources_keep_their_own_tracks_and_files(cli, trained, video, tmp_path):
+    short = film(tmp_path / "short.mp4", [scene(("stop", 100, 90, 70))] * 5)
+    sources = [word for path in (video, short, short) for word in ("--source", path)]
+    frames = lines(cli("run", "-m", trained, *sources, "--json", "--save", tmp_path / "out.mp4"))
+    events = [(f["source"], e["label"], e["track"], e["type"]) for f in frames for e in f["events"]]
+    assert Counter(f["source"] for f in frames) == {
+        str(video): 20,
+        str(short): 5,
+        f"{short} (3)": 5,
+    }
+    appeared, gone = (
+        {event[:3] for event in events if event[3] == t} for t in ("appeared", "gone")
+    )
+    assert appeared == gone
+    assert len({track for *_, track in gone}) == 4
+    assert {label for source, label, _ in gone if source == str(video)} == {"limit-30", "turn-left"}
+    saved = [cv2.VideoCapture(str(tmp_path / f"out-{n}.mp4")) for n in (1, 2, 3)]
+    assert [capture.get(cv2.CAP_PROP_FRAME_COUNT) for capture in saved] == [20, 5, 5]
 
 
 def test_pictures_in_a_folder_are_not_a_sequence(cli, trained, tmp_path):
@@ -182,11 +196,14 @@ def test_a_live_run_ends_cleanly(trained, end):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
-        assert json.loads(process.stdout.readline())["frame"] == 0
+        while '"appeared"' not in process.stdout.readline():
+            assert process.poll() is None
         if end == "closed pipe":
             process.stdout.close()
         else:
             process.send_signal(signal.SIGINT if end == "interrupt" else signal.SIGTERM)
+            last = json.loads(process.stdout.readlines()[-1])
+            assert last["events"][-1] == {"type": "gone", "track": 1, "label": "stop"}
         assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
 

@@ -3,12 +3,8 @@
 import json
 import re
 import shlex
-import sys
 from pathlib import Path
-from types import SimpleNamespace
-from unittest.mock import MagicMock
 
-import numpy as np
 import pytest
 import typer.main
 from scenes import SIGNS, placard, save, scene
@@ -116,30 +112,3 @@ def test_the_python_example(model, monkeypatch, capsys):
     exec(blocks(section("python.md", "Python API"), "python")[0], {})
     first, *_, last = capsys.readouterr().out.splitlines()
     assert (first.split()[0], last) == ("stop", "dock dock")
-
-
-def test_the_ros_example_with_stand_ins_for_ros(model, monkeypatch):
-    monkeypatch.chdir(model.parent)
-    ros = MagicMock(String=SimpleNamespace)
-    for name in (
-        "rclpy",
-        "message_filters",
-        "cv_bridge",
-        "sensor_msgs",
-        "sensor_msgs.msg",
-        "std_msgs",
-        "std_msgs.msg",
-    ):
-        monkeypatch.setitem(sys.modules, name, ros)
-    pictures = {"rgb8": scene(("stop", 380, 100, 80)), "16UC1": np.full((480, 640), 800, np.uint16)}
-    ros.CvBridge().imgmsg_to_cv2 = lambda _, encoding: pictures[encoding]
-    colour = SimpleNamespace(header=SimpleNamespace(stamp=SimpleNamespace(sec=5, nanosec=0)))
-    info = SimpleNamespace(k=np.array([600.0, 0, 320, 0, 600, 240, 0, 0, 1]))
-    register = ros.ApproximateTimeSynchronizer().registerCallback
-    ros.spin = lambda _: register.call_args.args[0](colour, None, info)
-    exec(blocks(section("python.md", "ROS 2"), "python")[0], {})
-    [stop] = json.loads(ros.create_node().create_publisher().publish.call_args.args[0].data)
-    assert (stop["label"], stop["position"]) == (
-        "stop",
-        pytest.approx([0.133, -0.133, 0.8], abs=0.01),
-    )

@@ -1,26 +1,22 @@
 import json
-import shutil
 import socket
 import subprocess
 import sys
 import threading
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 from broker import MOSQUITTO, Broker
-from scenes import eventually, placard, scene
+from prometheus_client.parser import text_string_to_metric_families
+from scenes import eventually, fetch, placard, scene
 
-from sillnet_edge import InputError, Recognizer
+from sillnet_edge import InputError
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.metrics import Metrics
 from sillnet_edge.runtime.outputs.mqtt import Mqtt
 from sillnet_edge.runtime.outputs.threaded import Threaded
 from sillnet_edge.runtime.outputs.watchdog import Watchdog
-from sillnet_edge.runtime.recognition.results import Event, Reading, Result
+from sillnet_edge.runtime.results import Event, Reading, Result
 from sillnet_edge.runtime.sources.interface import Frame
-from sillnet_edge.runtime.web.server import MAX_UPLOAD_BYTES, Preview
 from sillnet_edge.vision.geometry import Box
 
 FRAME = Frame(scene(("stop", 60, 60, 90), (placard("D7"), 340, 200, 130)), 5.0, "test")
@@ -34,14 +30,6 @@ def update(number=0, label="stop"):
         2.0,
     )
     return Update(number, FRAME, result, "cpu", 30.0, 3, 1)
-
-
-def fetch(url, data=None, **headers):
-    try:
-        with build_opener(ProxyHandler({})).open(Request(url, data, headers)) as response:
-            return response.status, response.read().decode()
-    except HTTPError as error:
-        return error.code, ""
 
 
 @pytest.fixture
@@ -136,62 +124,26 @@ def test_the_watchdog_starts_only_with_the_first_result(tmp_path, monkeypatch):
         assert [systemd.recv(64), systemd.recv(64)] == [b"READY=1", b"WATCHDOG=1"]
 
 
-def test_other_sites_cannot_use_the_preview(trained):
-    with Preview("0", trained) as preview:
-        assert preview.url.startswith("http://127.0.0.1:")
-        assert fetch(preview.url + "state")[0] == 200
-        assert fetch(preview.url + "state", Host="other.example")[0] == 403
-        assert fetch(preview.url + "teach", b"name=x")[0] == 403
-        assert (
-            fetch(
-                preview.url + "teach", b"name=x", Origin="http://other.example", **{"X-Token": "x"}
-            )[0]
-            == 403
+def test_counts_reach_the_broker_and_the_metrics(broker):
+    tallies = {
+        "counts": {"tray": {'a"\\b': 2}},
+        "kit": "missing",
+        "crossings": {"gate": {"up": {"a": 3}}},
+    }
+    counted = update()._replace(result=update().result._replace(**tallies))
+    with Mqtt(broker.url) as output, Metrics("0") as metrics:
+        eventually(lambda: ("site/status", "online") in broker.messages)
+        output.send(counted)
+        metrics.send(counted)
+        [payload] = eventually(
+            lambda: [p for topic, p in broker.messages if topic == "site/counts"]
         )
-        too_long = {"X-Token": "x", "Content-Length": str(MAX_UPLOAD_BYTES + 1)}
-        assert fetch(preview.url + "teach", b"name=x", **too_long)[0] == 413
-
-
-def test_any_other_address_needs_the_token(trained):
-    with Preview("0.0.0.0:0", trained) as preview:
-        printed = urlsplit(preview.url)
-        address, token = f"http://127.0.0.1:{printed.port}/", printed.fragment
-        assert (
-            fetch(address + "state")[0]
-            == fetch(address + "state", **{"X-Token": token[:-1]})[0]
-            == 403
-        )
-        assert fetch(address + "state", **{"X-Token": token})[0] == 200
-
-
-def test_teaching_a_class_in_the_browser(model, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    name = "<i>dock</i> 7"
-    with (
-        Recognizer(model) as recognizer,
-        Preview("0", model) as preview,
-        playwright.sync_playwright() as driver,
-    ):
-
-        def show(number):
-            preview.send(update(number)._replace(result=recognizer.process(FRAME.rgb)))
-
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        show(0)
-        page.goto(preview.url)
-        playwright.expect(page.locator("#objects")).to_contain_text("stop 0.", timeout=30_000)
-        playwright.expect(page.locator("#light")).to_have_text("Light: good")
-        view = page.locator("#view").bounding_box()
-        scale = view["width"] / 640
-        page.mouse.move(view["x"] + 340 * scale, view["y"] + 200 * scale)
-        page.mouse.down()
-        page.mouse.move(view["x"] + 470 * scale, view["y"] + 300 * scale)
-        page.mouse.up()
-        page.fill("#name", name)
-        page.keyboard.press("Enter")
-        playwright.expect(page.locator("#message")).to_contain_text("Learnt", timeout=30_000)
-        show(1)
-        playwright.expect(page.locator("#objects")).to_contain_text(name, timeout=30_000)
-        page.screenshot(path=tmp_path / "preview.png")
+        families = text_string_to_metric_families(fetch(f"{metrics.url}/metrics")[1])
+    assert tallies.items() <= json.loads(payload).items()
+    samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert samples["sillnet_zone_objects", "1", 'a"\\b', "tray"] == 2
+    assert samples["sillnet_crossings_total", "1", "up", "a", "gate"] == 3
+    assert (samples["sillnet_kit", "1", "missing"], samples["sillnet_kit", "1", "complete"]) == (
+        1,
+        0,
+    )

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -30,6 +30,13 @@ _SAME_UNKNOWN = 0.8  # a cosine
 _UNKNOWN_AMONG = 12  # a thing to reject gets as many views as one of this many pictures
 
 Check = Callable[[Sequence[Example], Floats], None]
+
+
+class Settings(NamedTuple):
+    """What `enroll` can set for one class. None leaves it as it is."""
+
+    any_rotation: bool | None = None
+    width: float | None = None
 
 
 def _moved(picture: StoredPicture, name: str, home: str) -> StoredPicture:
@@ -73,9 +80,10 @@ class Draft:
         ]
         return Bank(self.vectors, self._unknown, may_turn=may_turn)
 
-    def set_rotations(self, any_rotation: Mapping[str, bool]) -> None:
-        for name in any_rotation.keys() & self.vectors.keys():
-            self.entries[name] = replace(self._entry(name), any_rotation=any_rotation[name])
+    def configure(self, settings: Mapping[str, Settings]) -> None:
+        for name in settings.keys() & self.vectors.keys():
+            given = {k: v for k, v in settings[name]._asdict().items() if v is not None}
+            self.entries[name] = replace(self._entry(name), **given)
 
     def _entry(self, name: str) -> StoredClass:
         return self.entries.get(name) or StoredClass(name, [], [])
@@ -107,7 +115,10 @@ class Draft:
             if twin := next((p for p in own if p.file == picture.file), None):
                 # Taught again, it counts as taught on site, and is no longer left out.
                 own[own.index(twin)] = replace(
-                    twin, enrolled=twin.enrolled or picture.enrolled, status=picture.status
+                    twin,
+                    enrolled=twin.enrolled or picture.enrolled,
+                    status=picture.status,
+                    shape=picture.shape,
                 )
             else:
                 own.append(picture)

@@ -8,12 +8,12 @@ from sillnet_edge.data.examples import Example, photo_example, read_examples
 from sillnet_edge.data.folders import pictures_under
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime import kinds
-from sillnet_edge.runtime.editing.draft import Draft
+from sillnet_edge.runtime.editing.draft import Draft, Settings
 from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_turns, warn_of_twins
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
-from sillnet_edge.store.manifest import UNKNOWN, Status
+from sillnet_edge.store.manifest import UNKNOWN, Status, require_width
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.io import require_rgb
@@ -27,17 +27,19 @@ def enroll(
     force: bool = False,
     group: str | None = None,
     any_rotation: bool | None = None,
+    width: float | None = None,
 ) -> Model:
     """Teach `name` from files, folders or RGB crops. `force` takes even another class's picture.
 
     The name "_unknown" teaches things to reject, from whole frames too. Those can be given a
-    `group`, by which to remove them. To set `any_rotation` for a class, no pictures are needed.
+    `group`, by which to remove them. A class's `any_rotation` and `width` need no pictures.
     """
     name, opened = clean_name(name), Model.open(model)
-    if any_rotation is not None:
-        _require_turns(name, opened)
+    settings = Settings(any_rotation, None if width is None else require_width(width))
+    if settings != Settings():
+        _require_alignment(name, opened)
     given = _listed(pictures)
-    if not given and any_rotation is None:
+    if not given and settings == Settings():
         raise InputError("there are no pictures to learn from: give a file, a folder or --camera")
     filed_as = clean_name(group) if group and name == UNKNOWN else ""
     trim = kinds.of(opened.manifest).trim
@@ -60,8 +62,12 @@ def enroll(
             draft.require_class(name)
         if name == UNKNOWN and (within := mark(named_within(draft.to_model(), given))):
             draft.add(name, within)
+        draft.configure({name: settings})
+        if width:
+            if not any(picture.drawn for picture in draft.pictures[name]):
+                raise InputError(f"a width is that of a drawing, and {name!r} has none: give one")
+            action += f" --width {width:g}"
         if any_rotation is not None:
-            draft.set_rotations({name: any_rotation})
             action += " --any-rotation" if any_rotation else " --upright"
         bank = draft.bank
         warn_of_twins(bank, [] if name == UNKNOWN else [name])
@@ -71,16 +77,15 @@ def enroll(
         )
 
 
-def _require_turns(name: str, model: Model) -> None:
+def _require_alignment(name: str, model: Model) -> None:
+    options = "--any-rotation, --upright and --width"
     if name == UNKNOWN:
-        raise InputError(
-            "--any-rotation and --upright are for a class, and not for things to reject"
-        )
+        raise InputError(f"{options} are for a class, and not for things to reject")
     if not kinds.of(model.manifest).from_drawings:
-        raise InputError("solid objects are always recognised at any turn: leave the option out")
+        raise InputError(f"{options} are for drawings: solid objects may always lie at any turn")
     if "turned" not in model.read_arrays("bank"):
         raise InputError(
-            f"{model.folder} is from an earlier release, which knew no turns: train or update it"
+            f"{model.folder} is from an earlier release, which aligns nothing: train or update it"
         )
 
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 
 from sillnet_edge.data.examples import Example
-from sillnet_edge.errors import InputError
+from sillnet_edge.errors import LookAlikeError
 from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.editing.draft import Draft
 from sillnet_edge.support.arrays import Floats, unit
@@ -45,7 +45,7 @@ def refuse_other_classes(
             harm = f"would take the pictures of {other!r}"
         if is_theirs.any():
             which = examples[int(is_theirs.argmax())].source or f"picture {is_theirs.argmax() + 1}"
-            raise InputError(
+            raise LookAlikeError(
                 f"{which} {harm}, so nothing was changed: if it is {name!r}, give --force"
             )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from sillnet_edge.calibration.profiles import load_profiles
 from sillnet_edge.data.examples import load_examples
 from sillnet_edge.errors import InputError
-from sillnet_edge.runtime.editing.draft import Draft
+from sillnet_edge.runtime.editing.draft import Draft, Settings
 from sillnet_edge.runtime.editing.guard import warn_of_twins
 from sillnet_edge.store.atomic import read_plain_file
 from sillnet_edge.store.change import Change, changing
@@ -19,9 +19,8 @@ def renamed_classes(manifest: Manifest) -> dict[str, str]:
     return {old: new for old, new in pairs if old}
 
 
-def own_rotations(manifest: Manifest) -> dict[str, bool]:
-    """What `enroll --any-rotation` and `--upright` have set."""
-    return {c.name: c.any_rotation for c in manifest.classes if c.any_rotation is not None}
+def own_settings(manifest: Manifest) -> dict[str, Settings]:
+    return {c.name: Settings(c.any_rotation, c.width) for c in manifest.classes}
 
 
 def update(new: Folder, model: Folder = "model") -> Model:
@@ -71,6 +70,6 @@ def _carry_over(site: Model, draft: Draft) -> None:
         present = {picture.id for picture in draft.pictures.get(name, []) if picture.enrolled}
         if lacking := [picture for picture in pictures if picture.id not in present]:
             draft.add(name, load_examples(site, lacking))
-    draft.set_rotations(own_rotations(site.manifest))
+    draft.configure(own_settings(site.manifest))
     kept = {picture.id for own in draft.pictures.values() for picture in own}
     draft.removed = sorted((removed | set(draft.removed)) - kept)

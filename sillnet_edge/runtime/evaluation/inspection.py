@@ -8,7 +8,7 @@ from sillnet_edge.data.examples import Example, load_examples, read_example
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
-from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.runtime.results import Reading
 from sillnet_edge.store.folder import Folder, Model
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.fonts import label_font

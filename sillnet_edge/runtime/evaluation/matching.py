@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sillnet_edge.data.annotations import IGNORE
 from sillnet_edge.runtime.finding.suppression import same_thing
-from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.runtime.results import Reading
 from sillnet_edge.vision.geometry import Box
 
 LEAST_IOU = 0.4

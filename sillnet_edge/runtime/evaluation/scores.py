@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from sillnet_edge.data.annotations import IGNORE, Frames, read_annotations
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.evaluation.matching import match_boxes
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
-from sillnet_edge.runtime.recognition.results import Reading
+from sillnet_edge.runtime.results import Reading
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.support.progress import track
@@ -22,15 +23,32 @@ from sillnet_edge.vision.io import DETAIL, read_rgb
 
 _DECODERS = 4
 _CROPS_AT_ONCE = 64
-_NOTHING_FOUND = Reading(None, "nothing found", 0.0, Box(0, 0, 0, 0))
+NOWHERE = ""  # the folder of a name that was given where there is no box
+_NOTHING_FOUND = Reading(None, "", 0.0, Box(0, 0, 0, 0), reason="nothing was found there")
 
 
 class Trial(NamedTuple):
     path: Path
     folder: str
     is_class: bool  # if not, the photo should be rejected
-    rgb: Pixels
+    rgb: Pixels  # the photo, or the whole frame
     reading: Reading
+    box: Box | None = None  # in the frame: the true one, or that of a name given to nothing
+
+    @property
+    def crop(self) -> Pixels:
+        return self.box.within(self.rgb) if self.box else self.rgb
+
+    @property
+    def is_misnamed(self) -> bool:
+        return self.reading.label not in (None, self.folder)
+
+    @property
+    def is_missed(self) -> bool:
+        return self.is_class and self.reading.label is None
+
+
+Batch = Callable[[], list[Trial]]  # recognises some pictures that have been read
 
 
 @dataclass
@@ -70,7 +88,7 @@ class Evaluation:
         if trial.is_class:
             self.overall.add(trial)
             self.per_class[trial.folder].add(trial)
-        else:
+        elif trial.folder != NOWHERE:
             self.rejects.add(trial)
             self.reject_folders.add(trial.folder)
 
@@ -85,54 +103,62 @@ class Evaluation:
         }
 
 
-def evaluate(
-    photos: str | Path, recognizer: Recognizer, observe: Callable[[Trial], None] | None = None
-) -> Evaluation:
+def evaluate(photos: str | Path, recognizer: Recognizer) -> Evaluation:
     """With no boxes, photos are crops if the recogniser's region is "full", and else the best find counts."""
     evaluation = Evaluation()
-    if frames := read_annotations(Path(photos)):
-        trials, evaluation.frames = _box_trials(frames, recognizer, evaluation), len(frames)
-    else:
-        trials = _photo_trials(Path(photos), recognizer)
-    for trial in track(trials, "Scoring"):
-        evaluation.add(trial)
-        if observe:
-            observe(trial)
-    if not (frames or evaluation.overall.images + evaluation.rejects.images):
-        raise InputError(
-            f"{photos} has no folders of pictures and no boxes: give one folder per class, as in stop/1.jpg"
-        )
+    for batch in batches(Path(photos), recognizer, evaluation):
+        for trial in batch():
+            evaluation.add(trial)
     return evaluation
 
 
-def _box_trials(frames: Frames, recognizer: Recognizer, evaluation: Evaluation) -> Iterator[Trial]:
-    classes = set(recognizer.classes)
-    for [(path, rgb)] in _ahead(lambda paths: [(p, read_rgb(p)) for p in paths], iter(frames), 1):
-        truths = frames[path].in_frame(path, rgb.shape[1], rgb.shape[0])
-        readings, strays = match_boxes(truths, recognizer.process(rgb, track=False).objects)
-        evaluation.names += len(strays)
-        for place, (name, box) in enumerate(truths):
-            if name != IGNORE:
-                reading = readings.get(place, _NOTHING_FOUND)
-                yield Trial(path, name, name in classes, box.within(rgb), reading)
-
-
-def _photo_trials(photos: Path, recognizer: Recognizer) -> Iterator[Trial]:
-    classes, are_crops = set(recognizer.classes), recognizer.stream.region == "full"
+def batches(photos: Path, recognizer: Recognizer, evaluation: Evaluation) -> Iterator[Batch]:
+    """It notes the number of frames in `evaluation`, and expects the trials to be added to it."""
+    are_crops = recognizer.stream.region == "full"
 
     def decode(chunk: list[tuple[str, Path]]) -> list[tuple[str, Path, Pixels]]:
         return [
-            (name, path, read_rgb(path, DETAIL) if are_crops else read_rgb(path))
+            (name, path, read_rgb(path, DETAIL if are_crops and name else None))
             for name, path in chunk
         ]
 
-    for chunk in _ahead(decode, _listing(photos), _CROPS_AT_ONCE if are_crops else 1):
-        pictures = [rgb for _, _, rgb in chunk]
-        readings = (
-            recognizer.classify_many(pictures) if are_crops else [_best(recognizer, pictures[0])]
+    if frames := read_annotations(photos):
+        evaluation.frames = len(frames)
+        chunks = _ahead(decode, (("", path) for path in frames), 1)
+        for [(_, path, rgb)] in track(chunks, "Scoring frames", len(frames)):
+            yield partial(_box_trials, recognizer, frames, path, rgb)
+        return
+    for chunk in track(
+        _ahead(decode, _listing(photos), _CROPS_AT_ONCE if are_crops else 1), "Scoring"
+    ):
+        yield partial(_photo_trials, recognizer, chunk)
+    if not evaluation.overall.images + evaluation.rejects.images:
+        raise InputError(
+            f"{photos} has no folders of pictures and no boxes: give one folder per class, as in stop/1.jpg"
         )
-        for (folder, path, rgb), reading in zip(chunk, readings, strict=True):
-            yield Trial(path, folder, folder in classes, rgb, reading)
+
+
+def _box_trials(recognizer: Recognizer, frames: Frames, path: Path, rgb: Pixels) -> list[Trial]:
+    classes, truths = (
+        recognizer.engine.bank.classes,
+        frames[path].in_frame(path, rgb.shape[1], len(rgb)),
+    )
+    readings, strays = match_boxes(truths, recognizer.process(rgb, track=False).objects)
+    return [
+        Trial(path, name, name in classes, rgb, readings.get(place, _NOTHING_FOUND), box)
+        for place, (name, box) in enumerate(truths)
+        if name != IGNORE
+    ] + [Trial(path, NOWHERE, False, rgb, stray, stray.box) for stray in strays]
+
+
+def _photo_trials(recognizer: Recognizer, chunk: list[tuple[str, Path, Pixels]]) -> list[Trial]:
+    classes, pictures = recognizer.engine.bank.classes, [rgb for *_, rgb in chunk]
+    are_crops = recognizer.stream.region == "full"
+    readings = recognizer.classify_many(pictures) if are_crops else [_best(recognizer, pictures[0])]
+    return [
+        Trial(path, folder, folder in classes, rgb, reading)
+        for (folder, path, rgb), reading in zip(chunk, readings, strict=True)
+    ]
 
 
 def _best(recognizer: Recognizer, rgb: Pixels) -> Reading:

@@ -26,8 +26,8 @@ class Verification(NamedTuple):
     merit: float  # the log odds that it is that class
     reason: str  # why it is not, if the merit is negative
     look: int = 0  # of the class
-    corners: Floats | None = None  # of the class's drawing, in the frame
-    angle: float | None = None
+    corners: Floats | None = None  # of the ink of the class's drawing, in the frame
+    is_recalled: bool = False  # from an earlier frame
 
 
 class Detection(NamedTuple):

@@ -1,19 +1,21 @@
 """The regions of a frame that `--region` names."""
 
+from collections.abc import Sequence
+
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.finding.depth import standing_out
 from sillnet_edge.runtime.finding.interface import Finder, Proposal
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box, parse_box, whole
 
-Region = str | Box
+Region = str | Sequence[int]
 
 _NAMES = ("auto", "full", "centre", "depth")
 _CENTRE_SHARE = 0.6  # of the shorter side
 
 
 def parse_region(text: Region) -> Region:
-    if text in (*_NAMES, "center"):
+    if isinstance(text, str) and text in (*_NAMES, "center"):
         return "centre" if text == "center" else text
     return parse_box(text, f"{', '.join(_NAMES)} or ")
 

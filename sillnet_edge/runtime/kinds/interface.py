@@ -1,8 +1,8 @@
 """What each kind supplies. No other code asks which kind a model is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.bank.prototypes import Look
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
-from sillnet_edge.runtime.finding.interface import Detection, Finder
+from sillnet_edge.runtime.finding.interface import Detection, Finder, Verification
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import KindName
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.crop import CropRule
+from sillnet_edge.vision.registration import Pattern
 
 if TYPE_CHECKING:
     import onnx
@@ -62,6 +63,7 @@ class Context(NamedTuple):
     bank: Bank
     embed: Callable[[Pixels], Floats]
     correct: Callable[[Pixels], Pixels]  # the light of a batch
+    memo: dict[Hashable, Any] | None = None  # for work that the same pictures will need again
 
 
 class Verifier(Resource, ABC):
@@ -78,6 +80,10 @@ class Verifier(Resource, ABC):
         self, found: Sequence[tuple[Pixels, Detection]], context: Context
     ) -> list[Detection]:
         """Bring the corners of verifications from an earlier frame up to date."""
+
+    @abstractmethod
+    def pattern(self, verification: Verification, context: Context) -> Pattern | None:
+        """The drawing whose corners a verification has."""
 
 
 class Int8Plan(NamedTuple):

@@ -1,10 +1,12 @@
 """What every output takes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sillnet_edge.calibration.colour import apply_gains
-from sillnet_edge.runtime.recognition.results import Result
+from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.runtime.results import Result
 from sillnet_edge.runtime.sources.interface import Frame
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
@@ -22,6 +24,9 @@ class Update(NamedTuple):
     reconnects: int
     gains: Floats | None = None  # that corrected the frame's colours, if any did
     model: str = ""  # its id
+    camera: int = 0  # its source's place among those of the run
+    is_fresh: bool = True  # if not, the frames have stopped, and this is the last one again
+    detections: Sequence[Detection] = ()  # behind each of the result's objects
 
     @property
     def corrected(self) -> Pixels:
@@ -29,17 +34,21 @@ class Update(NamedTuple):
         return self.frame.rgb if self.gains is None else apply_gains(self.frame.rgb, self.gains)
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "frame": self.number,
-            "time": round(self.frame.time, 4),
-            "source": self.frame.source,
-            "model": self.model,
-            "backend": self.backend,
-            "latency_ms": round(self.result.latency_ms, 3),
-            "dropped": self.dropped,
-            "events": [event._asdict() for event in self.result.events],
-            "objects": [reading.as_json() for reading in self.result.objects],
-        } | ({} if self.gains is None else {"gains": [round(g, 4) for g in self.gains.tolist()]})
+        return (
+            {
+                "frame": self.number,
+                "time": round(self.frame.time, 4),
+                "source": self.frame.source,
+                "model": self.model,
+                "backend": self.backend,
+                "latency_ms": round(self.result.latency_ms, 3),
+                "dropped": self.dropped,
+                "events": [event._asdict() for event in self.result.events],
+                "objects": [reading.as_json() for reading in self.result.objects],
+            }
+            | self.result.tallies()
+            | ({} if self.gains is None else {"gains": [round(g, 4) for g in self.gains.tolist()]})
+        )
 
 
 class Output(Resource, ABC):

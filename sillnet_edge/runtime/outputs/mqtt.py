@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,11 +18,12 @@ logger = logging.getLogger(__name__)
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _MOST_QUEUED = 1000
 _KEEPALIVE_SECONDS = 10
+_REPEAT_SECONDS = 1.0
 _FORM = "mqtt://[user:password@]host[:port][/topic]"
 
 
 class Mqtt(Output):
-    """Publishes TOPIC/events, and TOPIC/status: online or offline, retained, and as the last will."""
+    """Publishes TOPIC/events, TOPIC/counts, and TOPIC/status: retained, and as the last will."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -35,6 +37,7 @@ class Mqtt(Output):
         self._topic = unquote(parts.path).strip("/") or "sillnet-edge"
         self._broker = f"{host}:{port}"
         self._complained = False
+        self._told: dict[int, tuple[dict[str, Any], float]] = {}
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if parts.username:
             client.username_pw_set(unquote(parts.username), unquote(parts.password or ""))
@@ -49,6 +52,12 @@ class Mqtt(Output):
         client.loop_start()
 
     def send(self, update: Update) -> None:
+        origin = {"time": update.frame.time, "source": update.frame.source, "model": update.model}
+        tallies, (told, told_at) = update.result.tallies(), self._told.get(update.camera, ({}, 0.0))
+        if tallies and (tallies != told or time.monotonic() > told_at + _REPEAT_SECONDS):
+            # Neither retained nor queued: a stale "complete" would be a wrong one.
+            self._client.publish(f"{self._topic}/counts", json.dumps(tallies | origin))
+            self._told[update.camera] = tallies, time.monotonic()
         for event in update.result.events:
             seen = (
                 reading
@@ -56,11 +65,7 @@ class Mqtt(Output):
                 if event.track and reading.track == event.track
             )
             message = next((reading.as_json() for reading in seen), {}) | event._asdict()
-            message |= {
-                "time": update.frame.time,
-                "source": update.frame.source,
-                "model": update.model,
-            }
+            message |= origin
             if self._client.publish(
                 f"{self._topic}/events", json.dumps(message), qos=1
             ).rc.name.endswith("QUEUE_SIZE"):

@@ -63,3 +63,24 @@ class _PictureFiles(Output):
             name = name.with_stem(f"{name.stem}-{update.number:06d}")
         picture = Image.fromarray(annotate(update.corrected, update.result.objects))
         picture.save(unused_path(self._folder / name), quality=90)
+
+
+class OneCamera(Output):
+    """Passes on the frames of one source alone."""
+
+    def __init__(self, output: Output, camera: int) -> None:
+        self._output, self._camera = output, camera
+
+    def send(self, update: Update) -> None:
+        if update.camera == self._camera and update.is_fresh:
+            self._output.send(update)
+
+
+def for_camera(path: Path, camera: int, cameras: int) -> Path:
+    return (
+        path
+        if cameras == 1
+        else path.with_stem(f"{path.stem}-{camera + 1}")
+        if path.suffix
+        else path / str(camera + 1)
+    )

@@ -27,10 +27,12 @@ class Threaded(Output):
             if not self._live:
                 self._changed.wait_for(lambda: len(self._waiting) < _BACKLOG or self._failure)
             self._raise_failure()
-            if len(self._waiting) >= _BACKLOG:
-                lost, heir = self._waiting.popleft(), self._waiting[0]
+            own = [n for n, waiting in enumerate(self._waiting) if waiting.camera == update.camera]
+            if len(own) >= _BACKLOG:
+                lost, heir = self._waiting[own[0]], self._waiting[own[1]]
                 events = (lost.result.events + heir.result.events)[-_MOST_CARRIED_EVENTS:]
-                self._waiting[0] = heir._replace(result=heir.result._replace(events=events))
+                self._waiting[own[1]] = heir._replace(result=heir.result._replace(events=events))
+                del self._waiting[own[0]]
             self._waiting.append(update)
             self._changed.notify_all()
 

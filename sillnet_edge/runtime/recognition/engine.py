@@ -3,11 +3,12 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import count
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from sillnet_edge.support.resources import Resource
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 2.0
+_Value = TypeVar("_Value")
 
 
 class Networks(Resource):
@@ -53,6 +55,7 @@ class _State(NamedTuple):
     model: Model
     bank: Bank
     networks: Networks
+    widths: dict[str, float | None]
 
 
 class Engine(Resource):
@@ -68,16 +71,17 @@ class Engine(Resource):
         if threshold is not None and not -1 <= threshold <= 1:
             raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold}")
         self.threshold, self._backends = threshold, candidates(backend)
-        self._verify = verify
+        self.verifies, self.track_ids = verify, count(1)
         self.reloads_in_background = False  # so that a live loop never waits for a new engine
         self._folder = model.folder.absolute()
         self._manifest_path = str(self._folder / MANIFEST)
         self._version: tuple[int, int] | None = None
         self._retry_at, self._is_closed = inf, False
         self._loading: Future[_State | None] | None = None
+        self.memo: dict[Hashable, Any] | None = None  # while pictures are looked at repeatedly
         self._frame_shape: tuple[int, ...] | None = None
         model = Model(self._folder, model.manifest)
-        self.model, self.bank, self.networks = self._load(model, None)
+        self.model, self.bank, self.networks, self.widths = self._load(model, None)
 
     @property
     def backend(self) -> Backend:
@@ -87,7 +91,26 @@ class Engine(Resource):
 
     def embed(self, inputs: Pixels) -> Floats:
         """Unit vectors for a batch that is at the model's input size already."""
-        return self.backend.run(np.ascontiguousarray(inputs))[OUTPUT]
+        key = self.memo is not None and inputs.tobytes()
+        return self.recall(key, lambda: self.backend.run(np.ascontiguousarray(inputs))[OUTPUT])
+
+    def recall(self, key: Hashable, work: Callable[[], _Value]) -> _Value:
+        if self.memo is None:
+            return work()
+        if key not in self.memo:
+            self.memo[key] = work()
+        return cast(_Value, self.memo[key])
+
+    def at_each(self, banks: Sequence[Bank], work: Callable[[], _Value]) -> list[_Value]:
+        """`work` under each bank's threshold in turn. The networks' part of it is done once."""
+        own, self.memo = self.bank, {}
+        try:
+            results = []
+            for self.bank in banks:
+                results.append(work())
+            return results
+        finally:
+            self.bank, self.memo = own, None
 
     def finder_for(self, frame: Pixels) -> Finder:
         self._frame_shape = frame.shape
@@ -95,6 +118,8 @@ class Engine(Resource):
 
     def refresh(self) -> None:
         """Take up any change to the folder. Graphs and bank switch together or not at all."""
+        if self.memo is not None:
+            return
         if self._loading:
             if self._loading.done():
                 loaded, self._loading = self._loading, None
@@ -125,14 +150,15 @@ class Engine(Resource):
 
     def _load(self, model: Model, opened: Networks | None) -> _State:
         bank = Bank.load(model, self.threshold)
+        widths = {entry.name: model.manifest.width_of(entry) for entry in model.manifest.classes}
         if opened and opened.key == _graphs_of(model):
-            return _State(model, bank, opened)
+            return _State(model, bank, opened, widths)
         with ExitStack() as on_failure:
-            networks = on_failure.enter_context(Networks(model, self._backends, self._verify))
+            networks = on_failure.enter_context(Networks(model, self._backends, self.verifies))
             if self._frame_shape:  # the finder's engine is built at its first frame
                 networks.finder.find(np.zeros(self._frame_shape, np.uint8))
             on_failure.pop_all()
-        return _State(model, bank, networks)
+        return _State(model, bank, networks, widths)
 
     def _reload(self, is_new: bool) -> _State | None:
         def load(model: Model) -> _State | None:
@@ -152,5 +178,5 @@ class Engine(Resource):
         if state:
             if state.networks is not self.networks:
                 self.networks.close()
-            self.model, self.bank, self.networks = state
+            self.model, self.bank, self.networks, self.widths = state
             logger.info("The model changed, and now has %d classes", len(self.bank.classes))

@@ -61,5 +61,6 @@ class VerificationMemory:
         if known.corners is not None:
             shift = np.subtract(detection.box.centre, latest.box.centre)
             known = known._replace(corners=np.asarray(known.corners + shift, np.float32))
+        known = known._replace(is_recalled=True)
         score = bank.score(known.name, detection.embedding)
         return _Entry(verified, detection.with_verification(known, score), age + 1)

@@ -2,25 +2,33 @@
 
 import time as clock
 from collections.abc import Sequence
+from itertools import count
+from math import isfinite
+from numbers import Real
 
 import numpy as np
 
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.profiles import load_profiles, pick_profile
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.counting.places import Kit, Places, Plan
 from sillnet_edge.runtime.finding import regions
 from sillnet_edge.runtime.finding.depth import require_depth
 from sillnet_edge.runtime.finding.interface import Proposal
 from sillnet_edge.runtime.recognition.engine import Engine
-from sillnet_edge.runtime.recognition.pose import locate
-from sillnet_edge.runtime.recognition.results import Event, Reading, Result
-from sillnet_edge.runtime.recognition.stream import Stream
+from sillnet_edge.runtime.recognition.pose import View
+from sillnet_edge.runtime.recognition.stream import Job, Stream, process
+from sillnet_edge.runtime.results import Events, Reading, Result
+from sillnet_edge.runtime.sources.interface import Frame
 from sillnet_edge.store.folder import Folder, Model, read_consistently
 from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
-from sillnet_edge.vision.geometry import Box, Intrinsics, parse_box
+from sillnet_edge.vision.geometry import parse_box
 from sillnet_edge.vision.io import require_rgb
+from sillnet_edge.vision.lens import Intrinsics, Lens, parse_lens
+
+_USUAL_FPS = 30
 
 
 class Recognizer(Resource):
@@ -28,30 +36,49 @@ class Recognizer(Resource):
 
     def __init__(
         self,
-        model: Folder = "model",
+        model: "Folder | Recognizer" = "model",
         *,
         backend: str = "auto",
         region: regions.Region = "auto",
         threshold: float | None = None,
         light: str | None = None,
-        card: str | Box | None = None,
+        card: str | Sequence[int] | None = None,
         verify: bool = True,
+        intrinsics: Lens | None = None,
+        lines: Places = (),
+        zones: Places = (),
+        expect: Kit | None = None,
     ) -> None:
-        """`light` names a profile to correct colours by. `card` is a gray card's place in each frame."""
-        region = regions.parse_region(region)  # before an engine is built, which can take minutes
-        Model.open(model)
+        """`light` names a profile to correct colours by. `card` is a gray card's place in each frame.
+
+        Given another Recognizer as `model`, it is a further camera on that one's engine.
+        """
+        # All is checked before an engine is built, which can take minutes.
+        region, plan = regions.parse_region(region), Plan.of(lines, zones, expect)
+        self._lens = None if intrinsics is None else parse_lens(intrinsics)
+        folder = model.model.folder if isinstance(model, Recognizer) else model
+        plan.require_classes(Model.open(folder).class_names)
         correction = None
         if light is not None or card is not None:
-            profiles = load_profiles(model)
+            profiles = load_profiles(folder)
             correction = Correction(
-                None if light is None else pick_profile(light, profiles, model),
+                None if light is None else pick_profile(light, profiles, folder),
                 list(profiles.values()),
                 None if card is None else parse_box(card),
             )
-        self.engine = read_consistently(
-            model, lambda opened: Engine(opened, backend, threshold, verify)
-        )
+        self._is_owner, self._frames = not isinstance(model, Recognizer), count()
+        if isinstance(model, Recognizer):
+            if (backend, threshold, verify) != ("auto", None, True):
+                raise InputError(
+                    "a shared engine has the first one's backend, threshold and verify"
+                )
+            self.engine: Engine = model.engine
+        else:
+            self.engine = read_consistently(
+                model, lambda opened: Engine(opened, backend, threshold, verify)
+            )
         self.stream = Stream(self.engine, region, correction)
+        self.stream.plan = plan
 
     @property
     def model(self) -> Model:
@@ -97,40 +124,42 @@ class Recognizer(Resource):
         self,
         rgb: Pixels,
         depth: Floats | None = None,
-        intrinsics: Sequence[float] | None = None,
+        intrinsics: Lens | None = None,
         time: float | None = None,
         *,
         track: bool = True,
     ) -> Result:
-        """Find, name and track. `depth` is in metres; `intrinsics` is (fx, fy, ppx, ppy).
+        """Find, name and track. `depth` is in metres, and `time` that of the capture.
 
         Pass `track=False` for a picture that does not follow from the last one.
         """
-        start = clock.perf_counter()
-        time = clock.time() if time is None else time
-        require_rgb(rgb)
-        depth = None if depth is None else require_depth(depth, rgb.shape)
-        lens = None if intrinsics is None else _require_lens(intrinsics)
-        self.engine.refresh()
-        readings, events = self.stream.process(rgb, depth, time, track)
-        if depth is not None and lens:
-            readings = [r._replace(position=locate(r.box, depth, lens)) for r in readings]
-        return Result(readings, events, time, (clock.perf_counter() - start) * 1000)
+        if time is not None and not (isinstance(time, Real) and isfinite(time)):
+            raise InputError(f"a time is a number of seconds, not {time!r}")
+        lens = self._lens if intrinsics is None else parse_lens(intrinsics)
+        view = _view(rgb, depth, lens, clock.time() if time is None else time)
+        # When frames are processed says little of when they were taken, so they count as even.
+        steady = next(self._frames) / _USUAL_FPS if time is None else None
+        return process([Job(self.stream, view, track, steady)])[0]
+
+    def job(self, frame: Frame, track: bool) -> Job:
+        """For `stream.process`. A lens that was given replaces the source's own."""
+        view = _view(frame.rgb, frame.depth, self._lens or frame.intrinsics, frame.time)
+        return Job(self.stream, view, track)
 
     def find(self, rgb: Pixels) -> list[Proposal]:
         """Where things of any class are, with no naming."""
         return self.engine.finder_for(require_rgb(rgb)).find(rgb)
 
-    def end_tracks(self) -> list[Event]:
+    def end_tracks(self) -> Events:
         """Call when the frames stop: gives a `gone` for each thing that had appeared."""
-        return self.stream.end_tracks()
+        return self.stream.end(clock.time()).events
 
     def close(self) -> None:
-        self.engine.close()
+        if self._is_owner:
+            self.engine.close()
 
 
-def _require_lens(intrinsics: Sequence[float]) -> Intrinsics:
-    values = np.asarray(intrinsics, float)
-    if values.shape != (4,) or not np.isfinite(values).all() or (values[:2] <= 0).any():
-        raise InputError("intrinsics must be (fx, fy, ppx, ppy) in pixels")
-    return Intrinsics(*values.tolist())
+def _view(rgb: Pixels, depth: Floats | None, lens: Intrinsics | None, time: float) -> View:
+    height, width = require_rgb(rgb).shape[:2]
+    depth = None if depth is None else require_depth(depth, rgb.shape)
+    return View(rgb, depth, lens and lens.for_frame(width, height), time)

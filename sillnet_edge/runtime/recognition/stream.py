@@ -1,14 +1,20 @@
-"""What belongs to one camera: its region, its light and its tracks."""
+"""What belongs to one camera: its region, its light, its tracks and its counts."""
 
+import time as clock
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sillnet_edge.calibration.colour import apply_gains
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.profiles import Profile
+from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.counting.lines import LineCounter
+from sillnet_edge.runtime.counting.places import Plan
+from sillnet_edge.runtime.counting.zones import Zones
 from sillnet_edge.runtime.finding import regions
-from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.runtime.finding.interface import Detection, Proposal
 from sillnet_edge.runtime.finding.suppression import (
     distinct,
     leading,
@@ -18,12 +24,37 @@ from sillnet_edge.runtime.finding.suppression import (
 from sillnet_edge.runtime.kinds.interface import Context
 from sillnet_edge.runtime.recognition.engine import Engine
 from sillnet_edge.runtime.recognition.memory import VerificationMemory
-from sillnet_edge.runtime.recognition.results import Event, Reading
+from sillnet_edge.runtime.recognition.pose import Poser, View, as_solid, with_depth
 from sillnet_edge.runtime.recognition.tracking import Tracker
+from sillnet_edge.runtime.results import Event, Events, Reading, Result, Sighting
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
+from sillnet_edge.vision.registration import register
 
 _AT_ONCE = 128  # crops: their aligned views take far more memory than they do
+
+
+class Job(NamedTuple):
+    stream: "Stream"
+    view: View
+    track: bool = True  # if not, the picture does not follow from the last one
+    clock: float | None = None  # for reckoning motion, if the view's time is not the capture's
+
+
+def process(jobs: Sequence[Job]) -> list[Result]:
+    """One frame for each of some streams that share an engine. Their crops go in one batch."""
+    start, engine = clock.perf_counter(), jobs[0].stream.engine
+    engine.refresh()
+    drifts = [job.stream.observe_light(job.view.rgb) for job in jobs]
+    proposals = [job.stream.propose(job.view.rgb, job.view.depth) for job in jobs]
+    crops = [job.stream.cut(job.view.rgb, own) for job, own in zip(jobs, proposals, strict=True)]
+    embeddings = engine.embed(np.concatenate(crops)) if any(proposals) else np.zeros(0, np.float32)
+    shares = np.split(embeddings, np.cumsum([len(own) for own in proposals])[:-1])
+    results = []
+    for job, events, own, share in zip(jobs, drifts, proposals, shares, strict=True):
+        detections = job.stream.detect(job.view.rgb, own, share, remember=job.track)
+        results.append(job.stream.conclude(job, detections, events))
+    return [r._replace(latency_ms=(clock.perf_counter() - start) * 1000) for r in results]
 
 
 class Stream:
@@ -31,8 +62,13 @@ class Stream:
         self, engine: Engine, region: regions.Region = "auto", light: Correction | None = None
     ) -> None:
         self.engine, self.region, self.light = engine, regions.parse_region(region), light
-        self._tracker, self._network = Tracker(), engine.model.manifest.network
+        self._tracker, self._network = Tracker(engine.track_ids), engine.model.manifest.network
         self._memory, self._bank = VerificationMemory(), engine.bank
+        self._poser = Poser()
+        self.detections: list[Detection] = []  # of the last frame, in the order of its readings
+        self.plan = self._planned = Plan.of()  # another thread may set a new plan
+        self._lines: list[LineCounter] = []
+        self._zones: Zones | None = None
 
     @property
     def profile(self) -> Profile | None:
@@ -46,50 +82,47 @@ class Stream:
 
     def corrected(self, pixels: Pixels) -> Pixels:
         """A picture, or a batch of them."""
-        if (gains := self.gains) is None:
+        if (gains := self.gains) is None or not len(pixels):
             return pixels
         return apply_gains(pixels.reshape(-1, *pixels.shape[-2:]), gains).reshape(pixels.shape)
 
-    def process(
-        self, rgb: Pixels, depth: Floats | None, time: float, track: bool
-    ) -> tuple[list[Reading], list[Event]]:
-        was_drifted = self.light and self.light.drifted
-        if self.light:
-            self.light.observe(rgb)
-        detections = self.look(rgb, depth, remember=track)
-        events: list[Event] = []
-        if self._network != (network := self.engine.model.manifest.network):
-            self._network, events = (
-                network,
-                self.end_tracks(),
-            )  # their embeddings mean nothing to it
-        if self.light and self.light.drifted != was_drifted:
-            events.append(Event("light_restored" if was_drifted else "light_drift"))
-        if not track:
-            return [Reading.of(detection, self.engine.bank) for detection in detections], events
-        readings, fresh = self._tracker.update(detections, self.engine.bank, time)
-        return readings, events + fresh
+    def observe_light(self, rgb: Pixels) -> Events:
+        if not self.light:
+            return []
+        was_drifted = self.light.drifted
+        self.light.observe(rgb)
+        event = Event("light_restored" if was_drifted else "light_drift")
+        return [event] if self.light.drifted != was_drifted else []
 
-    def end_tracks(self) -> list[Event]:
-        return self._tracker.finish()
+    def propose(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
+        finder = self.engine.finder_for(rgb) if self.region == "auto" else None
+        proposals = self.engine.recall(
+            id(rgb), lambda: regions.propose(self.region, rgb, depth, finder)
+        )
+        if self.engine.bank.threshold is not None:  # a given threshold is taken at its word
+            return [proposal._replace(threshold_margin=0.0) for proposal in proposals]
+        return proposals
 
-    def look(
-        self, rgb: Pixels, depth: Floats | None = None, remember: bool = False
+    def cut(self, rgb: Pixels, proposals: Sequence[Proposal]) -> Pixels:
+        """Correcting the crops costs far less than correcting the frame."""
+        rule = self.engine.networks.crop
+        crops = np.array([rule.cut(rgb, proposal.box) for proposal in proposals], np.uint8)
+        return self.corrected(crops.reshape(-1, rule.size, rule.size, 3))
+
+    def look(self, rgb: Pixels) -> list[Detection]:
+        """At one picture, by itself."""
+        if not (proposals := self.propose(rgb, None)):
+            return []
+        return self.detect(rgb, proposals, self.engine.embed(self.cut(rgb, proposals)), False)
+
+    def detect(
+        self, rgb: Pixels, proposals: Sequence[Proposal], embeddings: Floats, remember: bool
     ) -> list[Detection]:
         engine, is_auto = self.engine, self.region == "auto"
-        finder = engine.finder_for(rgb) if is_auto else None
-        if not (proposals := regions.propose(self.region, rgb, depth, finder)):
-            self._memory.end_frame()
-            return []
-        if engine.threshold is not None:  # a given threshold is taken at its word
-            proposals = [proposal._replace(threshold_margin=0.0) for proposal in proposals]
-        # Correcting the crops costs far less than correcting the frame.
-        crops = np.stack([engine.networks.crop.cut(rgb, proposal.box) for proposal in proposals])
-        embeddings = engine.embed(self.corrected(crops))
-        looked_at = zip(proposals, embeddings, engine.bank.judge_all(embeddings), strict=True)
+        matches = engine.bank.judge_all(embeddings) if proposals else []
         detections = [
             Detection(*p, embedding, match.with_margin(p.threshold_margin))
-            for p, embedding, match in looked_at
+            for p, embedding, match in zip(proposals, embeddings, matches, strict=True)
         ]
         if (verifier := engine.networks.verifier) is None:
             return distinct(detections) if is_auto else detections
@@ -106,6 +139,47 @@ class Stream:
         memory.end_frame()
         return distinct(without_overruled(done)) if is_auto else done
 
+    def conclude(self, job: Job, detections: list[Detection], events: Events) -> Result:
+        """Track, pose and count."""
+        view, bank = job.view, self.engine.bank
+        if self._network != (network := self.engine.model.manifest.network):
+            self._network = network  # the tracks' embeddings mean nothing to it
+            events = [*self._tracker.finish(), *events]
+        self._take_up_plan()
+        if zones := self._zones:
+            if not job.track:
+                zones.forget()
+            zones.observe(view.rgb, view.time)
+            detections = zones.unobscured(detections)
+            self._tracker.hold(zones.held(), view.time)
+        if job.track:
+            readings, fresh = self._tracker.update(detections, bank, view.time, job.clock)
+            crossed = [c for line in self._lines for c in line.update(readings, view.time)]
+            events = [*events, *fresh, *crossed]
+        else:
+            readings = [Reading.of(detection, bank) for detection in detections]
+        readings = [self._locate(r, d, view) for r, d in zip(readings, detections, strict=True)]
+        self.detections, tallies = detections, self._crossings()
+        if zones:
+            # A track's name outlasts a doubtful frame, but a kit must bear each frame's own.
+            in_view = [
+                Sighting(r.track or 0, r.box, r.label if r.label == d.match.label else None)
+                for r, d in zip(readings, detections, strict=True)
+            ]
+            recent = self._tracker.recent() if job.track else in_view
+            tallies |= zones.report(recent, in_view, not job.track)
+        return Result(readings, events, view.time, 0.0, **tallies)
+
+    def end(self, time: float) -> Result:
+        """The frames have stopped, for now or for good."""
+        events: Events = [crossing for line in self._lines for crossing in line.finish()]
+        self._memory = VerificationMemory()
+        tallies = self._crossings() | (self._zones.report_unseen() if self._zones else {})
+        return Result([], [*events, *self._tracker.finish()], time, 0.0, **tallies)
+
+    def forget_crossings(self) -> None:
+        self._lines = [LineCounter(line.name, line.line) for line in self._lines]
+
     def name_crops(self, crops: Sequence[Pixels] | Pixels, inputs: Pixels) -> list[Reading]:
         """`inputs` are the crops as the model's rule cuts them."""
         bank, embeddings = self.engine.bank, self.engine.embed(self.corrected(inputs))
@@ -114,11 +188,46 @@ class Stream:
             Detection(whole(crop), 1.0, 0.0, embedding, match)
             for crop, embedding, match in zip(crops, embeddings, matches, strict=True)
         ]
-        if verifier := self.engine.networks.verifier:
-            found = list(zip(crops, detections, strict=True))
-            chunks = (found[start : start + _AT_ONCE] for start in range(0, len(found), _AT_ONCE))
-            detections = [d for chunk in chunks for d in verifier.verify(chunk, self._context())]
-        return [Reading.of(detection, bank) for detection in detections]
+        if not (verifier := self.engine.networks.verifier):
+            return [Reading.of(detection, bank) for detection in detections]
+        found = list(zip(crops, detections, strict=True))
+        chunks = (found[start : start + _AT_ONCE] for start in range(0, len(found), _AT_ONCE))
+        verified = (d for chunk in chunks for d in verifier.verify(chunk, self._context()))
+        return [
+            self._locate(Reading.of(detection, bank), detection, View(crop), refine=False)
+            for crop, detection in zip(crops, verified, strict=True)
+        ]
+
+    def _locate(
+        self, reading: Reading, detection: Detection, view: View, refine: bool = True
+    ) -> Reading:
+        reading, known, engine = with_depth(reading, view), detection.verification, self.engine
+        if reading.label and not kinds.of(engine.model.manifest).from_drawings:
+            return as_solid(reading, view)
+        if not (known and known.name == reading.label and known.corners is not None):
+            return reading
+        assert engine.networks.verifier
+        if (pattern := engine.networks.verifier.pattern(known, self._context())) is None:
+            return reading
+        width = engine.widths.get(known.name)
+        is_posed = view.lens and (width or view.depth is not None)
+        if refine and (is_posed or not known.is_recalled):
+            fit = register(view.rgb, pattern, known.corners, view.lens)
+        else:
+            fit = pattern.placed(known.corners, view.lens)
+        return self._poser.as_flat(reading, fit, width, view)
+
+    def _take_up_plan(self) -> None:
+        """A line that is as it was keeps its totals."""
+        if (plan := self.plan) is not self._planned:
+            kept = {(line.name, line.line): line for line in self._lines}
+            self._lines = [kept.get(named) or LineCounter(*named) for named in plan.lines.items()]
+            self._zones = Zones(plan.zones, plan.kit) if plan.zones or plan.kit else None
+            self._planned = plan
+
+    def _crossings(self) -> dict[str, Any]:
+        return {"crossings": {line.name: line.totals() for line in self._lines} or None}
 
     def _context(self) -> Context:
-        return Context(self.engine.model, self.engine.bank, self.engine.embed, self.corrected)
+        engine = self.engine
+        return Context(engine.model, engine.bank, engine.embed, self.corrected, engine.memo)

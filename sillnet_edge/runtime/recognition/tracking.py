@@ -1,6 +1,6 @@
 """Follows things from frame to frame and pools their evidence, so that labels hold still."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from sillnet_edge.runtime.bank.scoring import Bank, Match
 from sillnet_edge.runtime.finding.interface import Detection, Verification
-from sillnet_edge.runtime.recognition.results import Event, Reading
+from sillnet_edge.runtime.results import Event, Reading, Sighting
 from sillnet_edge.support.arrays import Floats, unit
 from sillnet_edge.vision.geometry import Box
 
@@ -19,6 +19,7 @@ _SWITCH = 0.04  # or until another class leads by this much
 _HELD_MERIT, _MOST_MERIT, _UNSEEN = 1.0, 6.0, -2.0
 _DETECTIONS_TO_APPEAR = 3
 _PATIENCE_SECONDS, _PATIENCE_FRAMES = 0.7, 3
+_SHORTEST_FRAME = 0.002  # seconds
 _REACH = 1.5  # box sizes from the expected centre
 _UNRELATED, _ALIKE = 0.25, 0.5  # cosines between embeddings
 
@@ -30,7 +31,9 @@ class _Track:
     evidence: Floats
     threshold_margin: float
     seen_at: float
-    velocity: tuple[float, float] = (0.0, 0.0)  # pixels a frame
+    moved_at: float  # by the clock that motion is reckoned in
+    velocity: tuple[float, float] = (0.0, 0.0)  # pixels a second
+    has_moved: bool = False
     missed: int = 0
     label: str | None = None
     detections: int = 0  # under the present label
@@ -39,21 +42,37 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self) -> None:
+    def __init__(self, ids: Iterator[int] | None = None) -> None:
         self._tracks: list[_Track] = []
-        self._ids = count(1)
+        self._ids = ids or count(1)
+
+    def hold(self, ids: Collection[int], time: float) -> None:
+        """These are hidden, and have not gone."""
+        for track in self._tracks:
+            if track.id in ids:
+                track.seen_at, track.velocity = time, (0.0, 0.0)
+
+    def recent(self) -> list[Sighting]:
+        """Each thing that has been seen a few times, even if this frame missed it."""
+        return [
+            Sighting(t.id, t.box, t.announced or t.label)
+            for t in self._tracks
+            if not t.missed or t.announced or t.detections >= _DETECTIONS_TO_APPEAR
+        ]
 
     def update(
-        self, detections: Sequence[Detection], bank: Bank, time: float
+        self, detections: Sequence[Detection], bank: Bank, time: float, clock: float | None = None
     ) -> tuple[list[Reading], list[Event]]:
+        """`clock` stands in for a `time` that is not the capture's, in reckoning motion."""
+        clock = time if clock is None else clock
         events = self._retire([t for t in self._tracks if self._has_lapsed(t, time)])
-        matches = _match(self._tracks, detections) if self._tracks and detections else {}
+        matches = _match(self._tracks, detections, clock) if self._tracks and detections else {}
         for track in self._tracks:
             track.missed += 1
         readings = []
         for index, detection in enumerate(detections):
             if index in matches:
-                _advance(track := matches[index], detection, time)
+                _advance(track := matches[index], detection, time, clock)
             else:
                 track = _Track(
                     next(self._ids),
@@ -61,6 +80,7 @@ class Tracker:
                     detection.embedding,
                     detection.threshold_margin,
                     time,
+                    clock,
                 )
                 self._tracks.append(track)
             match = _settle(track, detection, bank)
@@ -83,10 +103,12 @@ class Tracker:
         return [Event("gone", track.id, track.announced) for track in tracks if track.announced]
 
 
-def _match(tracks: Sequence[_Track], detections: Sequence[Detection]) -> dict[int, _Track]:
+def _match(
+    tracks: Sequence[_Track], detections: Sequence[Detection], clock: float
+) -> dict[int, _Track]:
     """Cheapest pairs first. A cost below 1 may be the same thing."""
     expected = np.array(
-        [np.add(t.box.centre, np.multiply(t.velocity, t.missed + 1)) for t in tracks]
+        [np.add(t.box.centre, np.multiply(t.velocity, _elapsed(t, clock))) for t in tracks]
     )
     areas = np.array([[track.box.area] for track in tracks])
     offsets = expected[:, None] - np.array([detection.box.centre for detection in detections])
@@ -115,9 +137,18 @@ def _match(tracks: Sequence[_Track], detections: Sequence[Detection]) -> dict[in
     return matches
 
 
-def _advance(track: _Track, detection: Detection, time: float) -> None:
+def _elapsed(track: _Track, clock: float) -> float:
+    return max(clock - track.moved_at, _SHORTEST_FRAME)
+
+
+def _advance(track: _Track, detection: Detection, time: float, clock: float) -> None:
     (x, y), (new_x, new_y), (vx, vy) = track.box.centre, detection.box.centre, track.velocity
-    track.velocity = (vx + (new_x - x) / track.missed) / 2, (vy + (new_y - y) / track.missed) / 2
+    elapsed, share = _elapsed(track, clock), _MEMORY if track.has_moved else 0.7
+    track.velocity = (
+        vx + share * ((new_x - x) / elapsed - vx),
+        vy + share * ((new_y - y) / elapsed - vy),
+    )
+    track.moved_at, track.has_moved = clock, True
     # Left unnormalised, the mean embedding gives each class its mean score.
     track.evidence = track.evidence + np.float32(_MEMORY) * (detection.embedding - track.evidence)
     track.threshold_margin += _MEMORY * (detection.threshold_margin - track.threshold_margin)

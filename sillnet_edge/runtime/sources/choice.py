@@ -1,5 +1,6 @@
 """Opens whatever `--camera` or `--source` names."""
 
+from functools import partial
 from pathlib import Path
 
 from sillnet_edge.data.folders import pictures_under
@@ -9,8 +10,12 @@ from sillnet_edge.runtime.sources.files import Pictures, Video
 from sillnet_edge.runtime.sources.interface import Source
 from sillnet_edge.runtime.sources.modes import CameraOptions
 from sillnet_edge.runtime.sources.reconnecting import LiveSource
+from sillnet_edge.runtime.sources.ros import RosConnection
 from sillnet_edge.runtime.sources.streams import StreamConnection, without_secrets
+from sillnet_edge.support.ros import require_ros
 from sillnet_edge.vision.io import PICTURE_SUFFIXES
+
+ROS = "ros:"
 
 
 def check_source(source: str | Path | None, camera: str | None, options: CameraOptions) -> None:
@@ -24,7 +29,9 @@ def _check_names(source: str | Path | None, camera: str | None) -> None:
     if (source is None) == (camera is None):
         raise InputError("give either --camera d435i or --source PATH")
     if camera is None:
-        if not (_is_stream(str(source)) or Path(str(source)).exists()):
+        if str(source).startswith(ROS):
+            require_ros("sensor_msgs")
+        elif not (_is_stream(str(source)) or Path(str(source)).exists()):
             raise InputError(f"{without_secrets(str(source))} does not exist")
     elif camera.lower() != "d435i":
         raise InputError(f"{without_secrets(camera)!r} is not a camera: use d435i, or --source")
@@ -40,8 +47,12 @@ def open_source(
     if camera:
         return realsense.RealSense(options)
     address, path = str(source), Path(str(source))
+    if address.startswith(ROS):
+        return LiveSource(partial(RosConnection, address.removeprefix(ROS)))
     if _is_stream(address):
-        return LiveSource(lambda: StreamConnection(address, options))
+        # Among several, one that is down must not keep the others from starting.
+        awaited = without_secrets(address) if options.one_of > 1 else None
+        return LiveSource(lambda: StreamConnection(address, options), awaited)
     if path.is_dir():
         if not (pictures := pictures_under(path)):
             raise InputError(f"{path} has no pictures")

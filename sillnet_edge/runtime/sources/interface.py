@@ -3,12 +3,12 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sillnet_edge.errors import SillnetError
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
-from sillnet_edge.vision.geometry import Intrinsics
+from sillnet_edge.vision.lens import Intrinsics
 
 _PATIENCE = 5.0  # seconds
 
@@ -19,6 +19,7 @@ class Frame(NamedTuple):
     source: str
     depth: Floats | None = None  # metres, aligned to `rgb`; 0 where there is no reading
     intrinsics: Intrinsics | None = None
+    header: Any = None  # of the ROS message that it came in
 
 
 class Source(Resource, ABC):

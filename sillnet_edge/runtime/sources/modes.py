@@ -34,6 +34,7 @@ class CameraOptions:
     resolution: str | None = None  # as 1280x720
     fps: int | None = None
     record: Path | None = None  # a .db3, for a RealSense
+    one_of: int = 1  # sources, which share the consumer
     pixel_rate: float = 1280 * 720 * 30  # the most that the consumer keeps up with, per second
     work: Callable[[Pixels], object] | None = None  # the consumer's; a trial of it sets that rate
     profile: Profile | None = None  # its settings replace auto exposure and white balance

@@ -27,7 +27,7 @@ from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLost
 from sillnet_edge.store.atomic import require_new, unused_path
 from sillnet_edge.support import extras
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.vision.geometry import Intrinsics
+from sillnet_edge.vision.lens import Intrinsics
 
 D435I = "0B3A"  # the product id; the name changes between releases
 _STALL_SECONDS, _START_SECONDS = 1.0, 5.0
@@ -115,7 +115,9 @@ class RealSense(LiveSource):
             if options.work and _has_a_choice(known[0], options):
                 trial = replace(options, record=None)
                 with _CameraConnection(rs, context, known[0], trial, self._colour) as connection:
-                    options = replace(options, pixel_rate=connection.try_out(options.work))
+                    options = replace(
+                        options, pixel_rate=connection.try_out(options.work) / options.one_of
+                    )
             super().__init__(connect)
         except BaseException:
             self._colour.restore()
@@ -185,7 +187,17 @@ class _Converter:
             )
         on_device_clock = colour.frame_timestamp_domain == self._rs.timestamp_domain.hardware_clock
         captured = time.time() if on_device_clock else colour.timestamp / 1000
-        intrinsics = Intrinsics(lens.fx, lens.fy, lens.ppx, lens.ppy)
+        # As realsense-ros has it, the variants of Brown-Conrady are all OpenCV's model.
+        is_fisheye = lens.model == self._rs.distortion.kannala_brandt4
+        intrinsics = (
+            Intrinsics.of(
+                [lens.fx, 0, lens.ppx, 0, lens.fy, lens.ppy, 0, 0, 1],
+                lens.coeffs[: 5 - is_fisheye],
+                "equidistant" * is_fisheye,
+            )
+            if lens.fx > 0
+            else None
+        )
         return Frame(self._rgb(colour), captured, self._source, depth, intrinsics)
 
     def _rgb(self, colour: Any) -> Pixels:

@@ -12,7 +12,7 @@ from sillnet_edge.support.resources import Resource
 logger = logging.getLogger(__name__)
 
 _FIRST_RETRY, _LONGEST_RETRY = 0.05, 0.8  # seconds
-_IDLE_TICK = 0.25
+IDLE_TICK = 0.25
 _CLOSE_WAIT = 3.0
 
 
@@ -34,27 +34,36 @@ class Connection(Resource, ABC):
 class LiveSource(Source):
     live = True
 
-    def __init__(self, connect: Callable[[], Connection]) -> None:
-        """A failure to connect now is an error. Later ones are retried for ever."""
-        self._connect = connect
-        connection = connect()
-        logger.info("Streaming from %s", connection.description)
-        self.description, self.fps = connection.description, connection.fps
+    def __init__(self, connect: Callable[[], Connection], awaited: str | None = None) -> None:
+        """A failure to connect now is an error, unless `awaited` describes what is waited for.
+
+        Later ones are retried for ever.
+        """
+        self._connect, self.description = connect, awaited or ""
+        connection = None if awaited else connect()
+        if connection:
+            logger.info("Streaming from %s", connection.description)
+            self.description, self.fps = connection.description, connection.fps
         self._newest: Frame | None = None
         self._failure: Exception | None = None
-        self._arrival = threading.Condition()
-        self._stop = threading.Event()
+        self.arrived = threading.Event()  # several sources may be given the same one
+        self._lock, self._stop = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, args=(connection,), daemon=True)
         self._thread.start()
 
     def __iter__(self) -> Iterator[Frame | None]:
         while not self._stop.is_set():
-            with self._arrival:
-                self._arrival.wait_for(lambda: self._newest is not None, _IDLE_TICK)
-                frame, self._newest = self._newest, None
-            if self._failure:
-                raise self._failure
-            yield frame
+            self.arrived.wait(IDLE_TICK)
+            self.arrived.clear()
+            yield self.take()
+
+    def take(self) -> Frame | None:
+        """The newest frame that has not been taken, without waiting."""
+        if self._failure:
+            raise self._failure
+        with self._lock:
+            frame, self._newest = self._newest, None
+        return frame
 
     def close(self) -> None:
         self._stop.set()
@@ -62,6 +71,7 @@ class LiveSource(Source):
 
     def _run(self, connection: Connection | None) -> None:
         try:
+            connection = connection or self._reconnect(is_first=True)
             while connection:
                 try:
                     with connection:
@@ -75,21 +85,28 @@ class LiveSource(Source):
     def _stream(self, connection: Connection) -> None:
         while not self._stop.is_set():
             if frame := connection.read():
-                with self._arrival:
+                with self._lock:
                     self.dropped += self._newest is not None
                     self._newest = frame
-                    self._arrival.notify()
+                self.arrived.set()
 
-    def _reconnect(self) -> Connection | None:
+    def _reconnect(self, is_first: bool = False) -> Connection | None:
         wait = _FIRST_RETRY
         while not self._stop.wait(wait):
             try:
                 connection = self._connect()
             except InputError as reason:
-                logger.debug("Still no frames: %s", reason)
+                is_news = is_first and wait == _FIRST_RETRY
+                logger.log(
+                    logging.WARNING if is_news else logging.DEBUG, "%s; still trying", reason
+                )
                 wait = min(2 * wait, _LONGEST_RETRY)
             else:
-                self.reconnects += 1
-                logger.info("Reconnected to %s", connection.description)
+                self.reconnects += not is_first
+                logger.info(
+                    "%s %s",
+                    "Streaming from" if is_first else "Reconnected to",
+                    connection.description,
+                )
                 return connection
         return None

@@ -10,9 +10,11 @@ import cv2
 import numpy as np
 
 from sillnet_edge.data.drawings import prepare_drawing
+from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.backends.choice import Graphs, open_backend
 from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
 from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Shape
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.geometry import Box
@@ -26,6 +28,7 @@ from sillnet_edge.vision.pairs import (
     moved,
     photo_view,
 )
+from sillnet_edge.vision.registration import Pattern
 from sillnet_edge.vision.resize import stretch
 
 SIDES = {"aligner": COARSE, "verifier": FINE}
@@ -40,9 +43,12 @@ class Template(NamedTuple):
     aspect: float
     outline: Floats  # of its ink, in a square from -1 to 1
     is_bare: bool  # a mark with no plate of its own
+    pattern: Pattern
 
     @classmethod
-    def of(cls, rgba: Pixels) -> "Template":
+    def of(cls, drawing: Example) -> "Template":
+        rgba = drawing.pixels
+        shape = drawing.shape or Shape(rgba.shape[1] / len(rgba))
         square, (aspect, is_bare) = prepare_drawing(rgba, TEMPLATE_INPUT)
         ink = cv2.findNonZero((square[..., 3] > square[..., 3].max() // 4).astype(np.uint8))
         outline = cv2.convexHull(ink).reshape(-1, 2) * 2 / (len(square) - 1) - 1
@@ -51,6 +57,7 @@ class Template(NamedTuple):
             float(aspect),
             outline.astype(np.float32),
             bool(is_bare),
+            Pattern(rgba, shape.aspect, shape.rim),
         )
 
     def filling(self, box: Box, turn: float, share: float = 1.0) -> Floats:

@@ -56,7 +56,7 @@ def with_drawing(evidence: Evidence, pair: Pair, bank: Bank) -> Option:
     (name, look, *_), odds, turn = evidence.candidate, merit(evidence), evidence.angle
     if not bank.classes[name].verified[look]:
         odds = max(odds, cosine_merit(evidence.candidate, evidence.margin))
-    verification = Verification(name, odds, difference(evidence.places), look, pair.corners, turn)
+    verification = Verification(name, odds, difference(evidence.places), look, pair.corners)
     cosine = (evidence.candidate.score + evidence.straightened) / 2
     return Option(
         verification, rank(cosine, evidence.odds), turn, _is_allowed(evidence.candidate, turn, bank)

@@ -37,7 +37,7 @@ def _bears_out(comparer: Comparer, drawing: Example, *photos: Example) -> bool:
     """Photos are often taught because the real thing differs. Then its drawing cannot be the test."""
     if not photos:
         return True
-    template = Template.of(drawing.pixels)
+    template = Template.of(drawing)
     pairs = [
         Pair(p.pixels, template, template.filling(whole(p.pixels), 0, 1 / SPAN)) for p in photos
     ]

@@ -1,15 +1,16 @@
 """Aligns a find to each of its nearest few drawings, and names it only if one bears comparison."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from sillnet_edge.data.examples import load_examples
 from sillnet_edge.errors import InputError
-from sillnet_edge.runtime.bank.scoring import Candidate
-from sillnet_edge.runtime.finding.interface import Detection
+from sillnet_edge.runtime.bank.scoring import Bank, Candidate
+from sillnet_edge.runtime.finding.interface import Detection, Verification
 from sillnet_edge.runtime.kinds.interface import Context, Verifier
 from sillnet_edge.runtime.kinds.symbols.cast import without_cast
 from sillnet_edge.runtime.kinds.symbols.comparison import Comparer, Pair, Template
@@ -20,20 +21,42 @@ from sillnet_edge.runtime.kinds.symbols.decision import (
     with_drawing,
     without_drawing,
 )
-from sillnet_edge.runtime.kinds.symbols.merit import (
-    Evidence,
-)
+from sillnet_edge.runtime.kinds.symbols.merit import Evidence
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import File, StoredPicture
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.pairs import SPAN, turn_of
+from sillnet_edge.vision.registration import Pattern
 from sillnet_edge.vision.resize import stretch
 
 logger = logging.getLogger(__name__)
 
 _WORTH_A_SECOND_HEARING = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
+
+
+class _Case(NamedTuple):
+    """One find, and one class that it may be."""
+
+    rgb: Pixels
+    detection: Detection
+    candidate: Candidate
+    template: Template
+
+    @property
+    def key(self) -> Hashable:
+        return id(self.rgb), self.detection.box, self.candidate[:3]
+
+    @property
+    def is_crop(self) -> bool:
+        return self.detection.box == whole(self.rgb)
+
+    def pair(self) -> Pair:
+        """A crop has a margin, as a rule. The finder's boxes are tight."""
+        share = 1 / SPAN if self.is_crop else 1
+        corners = self.template.filling(self.detection.box, self.candidate.turn, share)
+        return Pair(self.rgb, self.template, corners)
 
 
 class SymbolVerifier(Verifier):
@@ -47,44 +70,33 @@ class SymbolVerifier(Verifier):
         self, found: Sequence[tuple[Pixels, Detection]], context: Context
     ) -> list[Detection]:
         options: list[list[Option]] = [[] for _ in found]
-        owners, candidates, pairs = [], [], []
+        cases: list[tuple[int, _Case]] = []
         for place, (rgb, detection) in enumerate(found):
             for candidate in plausible(detection, context.bank):
                 if template := self._template(context, candidate.name, candidate.look):
-                    # A crop has a margin, as a rule. The finder's boxes are tight.
-                    share = 1 / SPAN if detection.box == whole(rgb) else 1
-                    pairs.append(
-                        Pair(rgb, template, template.filling(detection.box, candidate.turn, share))
-                    )
-                    owners.append(place)
-                    candidates.append(candidate)
+                    cases.append((place, _Case(rgb, detection, candidate, template)))
                 elif candidate.look >= len(context.bank.classes[candidate.name].verified):
                     options[place].append(without_drawing(candidate, detection, context.bank))
-        if pairs:
-            for _ in range(2):
-                pairs = self._comparer.align(pairs, context.correct)
-            inputs = self._comparer.inputs(pairs, context.correct)
-            verdicts = self._in_either_light(inputs, [found[place] for place in owners], candidates)
-            size = context.model.manifest.crop.size
-            straight = context.embed(
-                np.stack([stretch(np.ascontiguousarray(one[..., :3]), size) for one in inputs])
+        memo = {} if context.memo is None else context.memo
+        if fresh := [case for _, case in cases if case.key not in memo]:
+            memo.update(
+                zip((case.key for case in fresh), self._examine(fresh, context), strict=True)
             )
-            for place, candidate, pair, embedding, odds, places in zip(
-                owners, candidates, pairs, straight, *verdicts, strict=True
-            ):
-                # The whole frame is looked at only in case it is a crop, and its size proves nothing.
-                is_whole_frame = found[place][1].confidence == 0
-                evidence = Evidence(
-                    candidate,
-                    found[place][1].threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
-                    float(odds),
-                    places,
-                    float(context.bank.classes[candidate.name].vectors[candidate.look] @ embedding),
-                    0 if is_whole_frame else cv2.contourArea(pair.corners) ** 0.5,
-                    turn_of(pair.corners, pair.template.aspect),
-                    pair.template.is_bare,
-                )
-                options[place].append(with_drawing(evidence, pair, context.bank))
+        for place, case in cases:
+            pair, odds, places, straightened = memo[case.key]
+            # The whole frame is looked at only in case it is a crop, and its size proves nothing.
+            is_whole_frame = case.detection.confidence == 0
+            evidence = Evidence(
+                case.candidate,
+                case.detection.threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
+                odds,
+                places,
+                straightened,
+                0 if is_whole_frame else cv2.contourArea(pair.corners) ** 0.5,
+                turn_of(pair.corners, pair.template.aspect),
+                pair.template.is_bare,
+            )
+            options[place].append(with_drawing(evidence, pair, context.bank))
         return [
             self._reboxed(rgb, decide(detection, own, context.bank), context)
             for (rgb, detection), own in zip(found, options, strict=True)
@@ -103,17 +115,38 @@ class SymbolVerifier(Verifier):
             and (template := self._template(context, known.name, known.look))
         }
         aligned = self._comparer.align(list(pairs.values()), context.correct) if pairs else []
-        for place, (_, template, corners) in zip(pairs, aligned, strict=True):
+        for place, (*_, corners) in zip(pairs, aligned, strict=True):
             known = followed[place].verification
             assert known
-            known = known._replace(corners=corners, angle=turn_of(corners, template.aspect))
+            known = known._replace(corners=corners)
             followed[place] = self._reboxed(
                 found[place][0], followed[place]._replace(verification=known), context
             )
         return followed
 
+    def pattern(self, verification: Verification, context: Context) -> Pattern | None:
+        template = self._template(context, verification.name, verification.look)
+        return template.pattern if template else None
+
     def close(self) -> None:
         self._comparer.close()
+
+    def _examine(
+        self, cases: Sequence[_Case], context: Context
+    ) -> list[tuple[Pair, float, Floats, float]]:
+        """Each one's aligned pair, odds, places, and the cosine of its straightened view."""
+        pairs = [case.pair() for case in cases]
+        for _ in range(2):
+            pairs = self._comparer.align(pairs, context.correct)
+        inputs = self._comparer.inputs(pairs, context.correct)
+        odds, places = self._in_either_light(inputs, cases, context.bank)
+        size = context.model.manifest.crop.size
+        straight = context.embed(
+            np.stack([stretch(np.ascontiguousarray(one[..., :3]), size) for one in inputs])
+        )
+        looks = (context.bank.classes[c.candidate.name].vectors[c.candidate.look] for c in cases)
+        cosines = [float(look @ embedding) for look, embedding in zip(looks, straight, strict=True)]
+        return list(zip(pairs, odds.tolist(), places, cosines, strict=True))
 
     def _reboxed(self, rgb: Pixels, detection: Detection, context: Context) -> Detection:
         """The finder may have boxed only part of a symbol, or its paper too. A given region stays."""
@@ -130,16 +163,18 @@ class SymbolVerifier(Verifier):
         return detection._replace(box=box) if box and box.area else detection
 
     def _in_either_light(
-        self,
-        inputs: Pixels,
-        found: Sequence[tuple[Pixels, Detection]],
-        candidates: Sequence[Candidate],
+        self, inputs: Pixels, cases: Sequence[_Case], bank: Bank
     ) -> tuple[Floats, Floats]:
         """A close match that fails gets a second hearing, in case it was the light that differed."""
         odds, places = self._comparer.verify(inputs)
-        close = [c.score > c.threshold + _WORTH_A_SECOND_HEARING for c in candidates]
-        if again := np.flatnonzero((odds < 1) & close).tolist():
-            scenes = (None if found[n][1].box == whole(found[n][0]) else found[n][0] for n in again)
+        leads = [
+            score - bank.classes[name].thresholds[look]
+            for name, look, _, score, _ in (c.candidate for c in cases)
+        ]
+        if again := np.flatnonzero(
+            (odds < 1) & np.greater(leads, _WORTH_A_SECOND_HEARING)
+        ).tolist():
+            scenes = (None if cases[n].is_crop else cases[n].rgb for n in again)
             second, its_places = self._comparer.verify(
                 np.stack(list(map(without_cast, inputs[again], scenes)))
             )
@@ -161,7 +196,7 @@ class SymbolVerifier(Verifier):
             return None
         if (picture := self._drawings[name][look]).file not in self._templates:
             try:
-                template = Template.of(load_examples(context.model, [picture])[0].pixels)
+                template = Template.of(load_examples(context.model, [picture])[0])
             except InputError as error:  # as while the folder is being replaced
                 logger.warning("%r cannot be verified, so it stays unknown: %s", name, error)
                 template = None

@@ -42,7 +42,7 @@ def _thumbnail(face: ImageFont.FreeTypeFont, character: str) -> Floats:
     mask = Image.new("L", (56, 48))
     ImageDraw.Draw(mask).text((4, 4), character, 255, face)
     small = mask.crop(mask.getbbox()).resize((_THUMBNAIL, _THUMBNAIL), Image.Resampling.BOX)
-    return np.asarray(np.divide(small, 255), np.float32)
+    return np.asarray(small, np.float32) / np.float32(255)
 
 
 def _installed() -> list[Icon]:

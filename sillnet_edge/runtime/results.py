@@ -20,6 +20,10 @@ class Reading(NamedTuple):
     corners: list[tuple[float, float]] | None = None
     angle: float | None = None  # degrees clockwise
     reason: str | None = None  # why it is unknown
+    orientation: tuple[float, float, float, float] | None = None  # a quaternion: x, y, z, w
+    size: tuple[float, float] | None = (
+        None  # metres: a drawing's width and height, a solid's length and width
+    )
 
     @classmethod
     def of(cls, detection: Detection, bank: Bank) -> "Reading":
@@ -27,20 +31,23 @@ class Reading(NamedTuple):
         return cls(label, nearest, score, detection.box).explained(detection, bank)
 
     def explained(self, detection: Detection, bank: Bank) -> "Reading":
-        """With the corners and angle of a named thing, or the reason for an unknown one."""
-        known = detection.verification
-        known = known if known and known.name == self.nearest else None
-        if self.label is None:
-            is_taught = bank.rival(detection.embedding) > self.score
-            why = known.reason if known else TAUGHT_UNKNOWN if is_taught else NOT_CLOSE
-            return self._replace(reason=f"nearest {self.nearest}, but {why}")
-        if known is None or known.corners is None or known.angle is None:
+        """With the reason, if it is unknown."""
+        if self.label is not None:
             return self
-        corners = [(round(x, 2), round(y, 2)) for x, y in known.corners.tolist()]
-        return self._replace(corners=corners, angle=round(known.angle, 1))
+        if (known := detection.verification) and known.name == self.nearest:
+            why = known.reason
+        else:
+            why = TAUGHT_UNKNOWN if bank.rival(detection.embedding) > self.score else NOT_CLOSE
+        return self._replace(reason=f"nearest {self.nearest}, but {why}")
 
     def as_json(self) -> dict[str, Any]:
         return self._asdict() | {"score": round(self.score, 4)}
+
+
+class Sighting(NamedTuple):
+    track: int
+    box: Box
+    label: str | None
 
 
 class Event(NamedTuple):
@@ -56,8 +63,34 @@ class Event(NamedTuple):
         return f"{self.label} {self.type} (track {self.track})"
 
 
+class Crossing(NamedTuple):
+    type: Literal["crossed"]
+    track: int
+    label: str | None
+    direction: str  # in the picture: left, right, up or down
+    line: str
+
+    def __str__(self) -> str:
+        return f"{self.label or 'unknown'} crossed {self.line}, going {self.direction} (track {self.track})"
+
+
+Events = list[Event | Crossing]
+Counts = dict[str, int]  # by class; unknown things are under "_unknown"
+Verdict = Literal["complete", "missing", "extra", "obscured"]
+
+
 class Result(NamedTuple):
     objects: list[Reading]
-    events: list[Event]
+    events: Events
     time: float
     latency_ms: float
+    crossings: dict[str, dict[str, Counts]] | None = None  # so far, by line and direction
+    counts: dict[str, Counts] | None = None  # by zone
+    kit: Verdict | None = None
+    missing: Counts | None = None  # from the kit
+    extra: Counts | None = None
+
+    def tallies(self) -> dict[str, Any]:
+        """Those that were asked for."""
+        fields = ("crossings", "counts", "kit", "missing", "extra")
+        return {name: value for name in fields if (value := getattr(self, name)) is not None}

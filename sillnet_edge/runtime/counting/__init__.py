@@ -1,0 +1,1 @@
+"""Counts things: as they cross lines, and as they lie in zones."""
