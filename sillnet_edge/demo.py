@@ -102,7 +102,7 @@ def run_demo(folder: Path) -> tuple[Path, Path]:
         logger.info("%s", agreement)
     picture, video = unused_path(folder / "demo.jpg"), unused_path(folder / "demo.mp4")
     aisle, stills = Aisle(), _Stills()
-    with Recognizer(model) as recognizer, open_saver(video, aisle.fps) as saver:
+    with Recognizer(model) as recognizer, open_saver(video, aisle) as saver:
         pipeline.run([Feed(recognizer, aisle)], [stills, saver])
     Image.fromarray(np.vstack([np.hstack(stills.frames[:2]), np.hstack(stills.frames[2:])])).save(
         picture, quality=85

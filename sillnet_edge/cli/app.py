@@ -50,9 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    # These libraries' own messages repeat ours, and can hold a stream's password.
+    # OpenCV's own messages repeat ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", "Image size")  # Pillow's limit is below the one we enforce
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as cleanly as for Ctrl-C
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it

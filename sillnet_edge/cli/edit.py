@@ -47,7 +47,7 @@ def enroll(
     Example: sillnet-edge enroll yield yield.svg
     """
     from sillnet_edge.runtime.editing import enrolment
-    from sillnet_edge.store.manifest import UNKNOWN
+    from sillnet_edge.support.names import UNKNOWN
 
     paths, group, is_live = list(pictures or []), None, bool(camera or source)
     if (

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import isfinite
@@ -13,10 +13,11 @@ from xml.etree import ElementTree
 
 import yaml
 
-from sillnet_edge.data.folders import SPLITS, pictures_under
+from sillnet_edge.data.folders import SPLITS, files_under, pictures_under
 from sillnet_edge.errors import InputError
 from sillnet_edge.support.names import clean_name
 from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.io import is_picture
 
 IGNORE = "_ignore"  # a name on such a box counts for nothing
 _EDGES = ("x1", "y1", "x2", "y2")
@@ -62,27 +63,46 @@ class Annotation:
 Frames = dict[Path, Annotation]
 
 
-def read_annotations(folder: Path) -> Frames | None:
-    """None if the folder has no boxes. Of splits, it takes the test frames, or else the validation ones."""
+def read_annotations(folder: Path, splits: Sequence[str] = ("test", "val")) -> Frames | None:
+    """None if the folder has no boxes. It takes the first of these splits that there is, or else all."""
     pictures = _Pictures(folder)
     for reader in (_read_csv, _read_coco, _read_voc, _read_yolo):
         if frames := reader(folder, pictures):
-            for wanted in ("test", "val"):
-                if chosen := {p: a for p, a in frames.items() if wanted in _splits_of(p, folder)}:
+            homes = {path: _splits_of(path, folder) for path in frames}
+            for name, listed in _voc_splits(pictures):
+                for path in frames:
+                    homes[path] |= {name} if path.stem in listed else set()
+            for wanted in splits:
+                if chosen := {p: a for p, a in frames.items() if wanted in homes[p]}:
                     return chosen
             return frames
     return None
 
 
 def _splits_of(path: Path, folder: Path) -> set[str | None]:
-    return {SPLITS.get(part.lower()) for part in path.relative_to(folder).parts[:-1]}
+    """COCO's folders have a year too."""
+    return {
+        SPLITS.get(part.lower().rstrip("0123456789_-"))
+        for part in path.relative_to(folder).parts[:-1]
+    }
+
+
+def _voc_splits(pictures: "_Pictures") -> Iterator[tuple[str, set[str]]]:
+    for path in pictures.beside(".txt"):
+        if path.parent.name == "Main" and path.stem in SPLITS:
+            with _reading(path, "a list of pictures") as data:
+                yield SPLITS[path.stem], set(_text(data).split())
 
 
 class _Pictures:
     def __init__(self, folder: Path) -> None:
         self.all, self._by_name = pictures_under(folder), defaultdict(list)
+        self._others = [path for path in files_under(folder) if not is_picture(path)]
         for path in self.all:
             self._by_name[path.name].append(path)
+
+    def beside(self, ending: str) -> list[Path]:
+        return [path for path in self._others if path.name.endswith(ending)]
 
     def find(self, written: str, listing: Path) -> Path | None:
         """A listing may give a path on another machine, so the closest match counts."""
@@ -126,7 +146,9 @@ def _read_csv(folder: Path, pictures: _Pictures) -> Frames:
     """It may lie beside the folder of frames."""
     beside = folder.absolute().parent / "boxes.csv"
     frames: Frames = {}
-    for listing in sorted(folder.rglob("boxes.csv")) or [beside] * beside.is_file():
+    for listing in [p for p in pictures.beside(".csv") if p.name == "boxes.csv"] or [
+        beside
+    ] * beside.is_file():
         with _reading(listing, "file, x1, y1, x2, y2, class") as data:
             text = _text(data)
             delimiter = max(",;\t", key=text.partition("\n")[0].count)
@@ -153,11 +175,13 @@ def _read_csv(folder: Path, pictures: _Pictures) -> Frames:
 
 def _read_coco(folder: Path, pictures: _Pictures) -> Frames:
     frames: Frames = {}
-    for listing in sorted(folder.rglob("*.json")):
+    for listing in pictures.beside(".json"):
         with _reading(listing, "COCO") as data:
             if '"annotations"' not in (text := _text(data)):
                 continue
             coco = json.loads(text)
+            if "categories" not in coco:  # its captions
+                continue
             found = {i["file_name"]: pictures.find(i["file_name"], listing) for i in coco["images"]}
             if _require_all(listing, found, folder):
                 names = {category["id"]: category["name"] for category in coco["categories"]}
@@ -181,7 +205,7 @@ def _size(width: str | float | None, height: str | float | None) -> tuple[float,
 def _read_voc(folder: Path, pictures: _Pictures) -> Frames:
     """Each picture's file has its name, since the name within is often stale."""
     frames: Frames = {}
-    listings = {path.stem: path for path in sorted(folder.rglob("*.xml"))}
+    listings = {path.stem: path for path in pictures.beside(".xml")}
     for picture in pictures.all:
         beside = picture.with_suffix(".xml")
         if listing := beside if beside.is_file() else listings.get(picture.stem):

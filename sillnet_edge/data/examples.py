@@ -16,9 +16,10 @@ from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import Shape, Status, StoredPicture, picture_id
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import printable
-from sillnet_edge.vision.io import DETAIL, decode_png, encode_png, is_svg, read_rgba
+from sillnet_edge.vision.io import DETAIL, decode_png, encode_png, is_vector, read_rgba
 
 _PHOTO_SIDE = 192
+_THINNEST, _MOST_ELONGATED = 4, 40
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|photo|frame|p)?[_ -]?\d{4,}[\w .()-]*", re.IGNORECASE)
 
 
@@ -41,7 +42,17 @@ class Example(NamedTuple):
         return bool(self.pixels.shape[2] == 4)
 
 
+def _require_area(pixels: Pixels, name: object) -> None:
+    short, long = sorted(pixels.shape[:2])
+    if short < _THINNEST or long > _MOST_ELONGATED * short:
+        raise InputError(
+            f"{name} is too small or too thin to learn from: give at least {_THINNEST} px a side, "
+            f"and at most {_MOST_ELONGATED} to 1"
+        )
+
+
 def photo_example(rgb: Pixels, trim: Trim | None = None) -> Example:
+    _require_area(rgb, "a picture")
     photo = Image.fromarray(trim(rgb) if trim else rgb)
     photo.thumbnail((_PHOTO_SIDE, _PHOTO_SIDE))
     return Example(np.asarray(photo))
@@ -53,18 +64,24 @@ def source_name(path: Path) -> str:
 
 
 def named_by_camera(path: Path) -> bool:
-    return path.suffix.lower() not in (".png", ".svg") and bool(_CAMERA_NAME.fullmatch(path.stem))
+    return (
+        path.suffix.lower() != ".png"
+        and not is_vector(path)
+        and bool(_CAMERA_NAME.fullmatch(path.stem))
+    )
 
 
 def read_example(path: Path, trim: Trim | None = None, drawn: bool = False) -> Example:
     """Unless `drawn` is set, the picture itself shows whether it is a drawing or a photo."""
     rgba, source = read_rgba(path, DETAIL), source_name(path)
+    _require_area(rgba, path)
     step = max(1, min(rgba.shape[:2]) // 128)
-    if not (drawn or is_svg(path) or looks_drawn(rgba[::step, ::step])):
+    if not (drawn or is_vector(path) or looks_drawn(rgba[::step, ::step])):
         return photo_example(np.ascontiguousarray(rgba[..., :3]), trim)._replace(source=source)
     drawing = clean_drawing(rgba)
     if drawing is None:
         raise InputError(f"{path} is blank: replace or remove it")
+    _require_area(drawing[0], path)
     return Example(drawing[0], source=source, shape=drawing[1])
 
 

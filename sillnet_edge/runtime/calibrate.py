@@ -3,6 +3,7 @@
 import io
 import logging
 import time
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from sillnet_edge.runtime.sources.modes import CameraOptions
 from sillnet_edge.runtime.sources.realsense import RealSense
 from sillnet_edge.store.atomic import write_atomically
 from sillnet_edge.store.folder import Folder
+from sillnet_edge.support.arguments import require_count
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.progress import track
 from sillnet_edge.vision.geometry import Box, parse_box
@@ -42,11 +44,12 @@ def calibrate(
     source: Folder | None = None,
     camera: str | None = None,
     serial: str | None = None,
-    roi: str | Box | None = None,
+    roi: str | Sequence[int] | None = None,
     frames: int = 100,
 ) -> Profile:
     """`model` need not hold a model yet. A profile of the same name is replaced."""
     name, card = light_name(name), None if roi is None else parse_box(roi)
+    require_count("frames", frames, 1)
     others = [profile for other, profile in load_profiles(model).items() if other != name]
     settings: Settings | None = None
     with open_source(source, camera, CameraOptions(serial)) as opened:

@@ -48,11 +48,9 @@ class Destinations:
         for feed in feeds:
             source, place, savers = feed.source, (feed.camera, len(feeds)), []
             if self.save:
-                savers.append(open_saver(for_camera(self.save, *place), source.fps))
+                savers.append(open_saver(for_camera(self.save, *place), source))
             if self.record and not isinstance(source, RealSense):  # which records for itself
-                savers.append(
-                    VideoFile(for_camera(self.record, *place), source.fps, annotated=False)
-                )
+                savers.append(VideoFile(for_camera(self.record, *place), source, annotated=False))
             threads = (stack.enter_context(Threaded(saver, source.live)) for saver in savers)
             outputs += [OneCamera(thread, feed.camera) for thread in threads]
         return outputs

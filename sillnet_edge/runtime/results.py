@@ -89,6 +89,7 @@ class Result(NamedTuple):
     kit: Verdict | None = None
     missing: Counts | None = None  # from the kit
     extra: Counts | None = None
+    truncated: bool = False  # the frame has more things than are looked at
 
     def tallies(self) -> dict[str, Any]:
         """Those that were asked for."""

@@ -9,9 +9,9 @@ from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.feed import Feed, open_for
 from sillnet_edge.runtime.outputs.saving import for_camera
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
+from sillnet_edge.runtime.sources.addresses import without_secrets
 from sillnet_edge.runtime.sources.choice import check_source
 from sillnet_edge.runtime.sources.modes import CameraOptions
-from sillnet_edge.runtime.sources.streams import without_secrets
 
 _MOST_SOURCES = 16
 

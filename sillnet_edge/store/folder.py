@@ -15,6 +15,7 @@ from sillnet_edge.store.atomic import (
     read_versioned,
 )
 from sillnet_edge.store.manifest import FORMAT, PRECISIONS, File, Manifest, StoredPicture, upgraded
+from sillnet_edge.support.arguments import require_path
 
 MANIFEST = "manifest.json"
 Folder = str | Path
@@ -28,9 +29,13 @@ class Model:
     folder: Path
     manifest: Manifest
 
+    def __fspath__(self) -> str:
+        """So that what `train` returns can be given wherever a folder is."""
+        return str(self.folder)
+
     @classmethod
     def open(cls, folder: Folder) -> "Model":
-        path = Path(folder, MANIFEST)
+        path = require_path(folder, "a model") / MANIFEST
         if not path.is_file():
             raise InputError(f"there is no model in {folder}: make one with sillnet-edge train")
         return cls(Path(folder), upgraded(read_versioned(path, Manifest, FORMAT)))
@@ -104,7 +109,7 @@ class Model:
 
 
 def has_model(folder: Folder) -> bool:
-    return Path(folder, MANIFEST).exists()
+    return (require_path(folder, "a model") / MANIFEST).exists()
 
 
 def read_consistently(folder: Folder, load: Callable[[Model], _Result]) -> _Result:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sillnet_edge.errors import InputError
 from sillnet_edge.store.atomic import digest
-from sillnet_edge.support.names import clean_name
+from sillnet_edge.support.names import UNKNOWN, clean_name
 from sillnet_edge.vision.crop import CropRule
 
 FORMAT = 3
@@ -16,7 +16,6 @@ MAX_CLASSES = 5000
 MAX_INPUT_SIZE = 518
 WIDTHS = 0.001, 20.0  # metres
 _USUAL_INPUT_SIZE = 48
-UNKNOWN = "_unknown"  # the name under which things to reject are filed
 LIGHTS = "lights.json"
 
 # An excluded picture looks like another class, so it is kept but not learnt from.

@@ -15,6 +15,7 @@ from sillnet_edge.store.change import changing
 from sillnet_edge.store.folder import Folder, Model, has_model
 from sillnet_edge.store.manifest import require_width
 from sillnet_edge.support import extras
+from sillnet_edge.support.arguments import require_count, require_path
 from sillnet_edge.train import dataset
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
 from sillnet_edge.train.symbols.pretrain.recipe import (
@@ -54,6 +55,9 @@ def train(
     if drop_enrolled and data is None:
         raise InputError("--drop-enrolled needs DATA; to drop one class, use enroll NAME --remove")
     wanted = None if kind is None else kinds.named(kind)
+    data = None if data is None else require_path(data, "DATA")
+    for name, count in (("input_size", input_size), ("steps", steps), ("seed", seed)):
+        require_count(name, count)
     choices: dict[str, object] = {
         "base": base,
         "backbone": backbone,

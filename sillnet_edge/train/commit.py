@@ -19,8 +19,9 @@ from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.store.atomic import digest
 from sillnet_edge.store.change import Change
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import FORMAT, UNKNOWN, Manifest
+from sillnet_edge.store.manifest import FORMAT, Manifest
 from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.names import UNKNOWN
 from sillnet_edge.support.progress import track
 from sillnet_edge.train.dataset import TrainingSet
 from sillnet_edge.train.options import TrainOptions

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sillnet_edge.data import folders
+from sillnet_edge.data.annotations import IGNORE, Frames, read_annotations
 from sillnet_edge.data.examples import (
     Example,
     identified,
@@ -14,6 +15,7 @@ from sillnet_edge.data.examples import (
     named_by_camera,
     photo_example,
     read_examples,
+    source_name,
 )
 from sillnet_edge.data.folders import ClassFiles
 from sillnet_edge.data.samples import sample_signs
@@ -23,11 +25,15 @@ from sillnet_edge.runtime.editing.draft import Settings
 from sillnet_edge.runtime.editing.update import own_settings, renamed_classes
 from sillnet_edge.runtime.kinds.interface import Kind
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import MAX_CLASSES, UNKNOWN
+from sillnet_edge.store.manifest import MAX_CLASSES
+from sillnet_edge.support.names import UNKNOWN, spelt_as
 from sillnet_edge.support.progress import track
-from sillnet_edge.vision.io import DETAIL, is_svg, read_rgb
+from sillnet_edge.vision.crop import CropRule
+from sillnet_edge.vision.io import DETAIL, is_vector, read_rgb
 
 logger = logging.getLogger(__name__)
+
+_SMALLEST_BOX = 10  # pixels
 
 
 @dataclass
@@ -79,7 +85,10 @@ def from_samples() -> TrainingSet:
 
 
 def from_folder(data: Path, kind: Kind | None) -> TrainingSet:
-    splits = folders.splits(data)
+    folders.class_folders(data)  # which refuses anything but a folder
+    if frames := read_annotations(data, ["train"]):
+        return _from_boxes(data, frames, kind)
+    splits = folders.splits(data := folders.unwrapped(data))
     found = _beside_splits(data, splits) if splits else folders.scan(data)
     _check_count(len(found) - (UNKNOWN in found))
     if kind is None:
@@ -96,23 +105,48 @@ def from_folder(data: Path, kind: Kind | None) -> TrainingSet:
     return training_set
 
 
+def _from_boxes(data: Path, frames: Frames, kind: Kind | None) -> TrainingSet:
+    """Each box is a photo of its class. Drawings may lie beside the frames."""
+    loose = {
+        name: ClassFiles(drawn)
+        for name, paths in folders.loose_pictures(data).items()
+        if (drawn := [path for path in paths if path not in frames])
+    }
+    training_set = _read(loose, kind or kinds.named("symbols" if loose else "objects"))
+    for path, annotation in track(frames.items(), "Cutting out the boxes"):
+        rgb = read_rgb(path)
+        for name, box in annotation.in_frame(path, rgb.shape[1], len(rgb)):
+            short, long = sorted(np.subtract(box[2:], box[:2]).tolist())
+            if name != IGNORE and short >= max(_SMALLEST_BOX, long / 20):
+                example = photo_example(CropRule(0).patch(rgb, box))._replace(
+                    source=source_name(path)
+                )
+                training_set.add(UNKNOWN if name == "_other" else spelt_as(name, loose), [example])
+    if not training_set.classes:
+        raise InputError(f"{data} has no box of at least {_SMALLEST_BOX} px to learn from")
+    _check_count(len(training_set.classes))
+    return training_set
+
+
 def _beside_splits(data: Path, splits: dict[str, Path]) -> dict[str, ClassFiles]:
     """The train folder, with any drawings and things to reject that lie beside it."""
     drawings = folders.loose_pictures(data)
     if not (drawings or "train" in splits):
         raise InputError(f"{data} has {next(iter(splits.values())).name} but no train folder")
     found = folders.scan(splits["train"]) if "train" in splits else {}
+    found = {spelt_as(name, drawings): files for name, files in found.items()}
     for name, paths in drawings.items():
         found.setdefault(name, ClassFiles()).loose += paths
-    if rejects := folders.pictures_under(data / UNKNOWN):
+    beside = (entry for entry in folders.class_folders(data) if entry.name.lower() == UNKNOWN)
+    if rejects := [path for entry in beside for path in folders.pictures_under(entry)]:
         found.setdefault(UNKNOWN, ClassFiles()).filed += rejects
     return dict(sorted(found.items()))
 
 
 def has_only_photos(data: Path) -> bool:
     """A guess from the files' names alone."""
-    pictures = folders.pictures_under(data)
-    return bool(pictures) and not any(p.suffix.lower() in (".png", ".svg") for p in pictures)
+    pictures = folders.pictures_under(data, documents=True)
+    return bool(pictures) and not any(p.suffix.lower() == ".png" or is_vector(p) for p in pictures)
 
 
 def read_validation(folder: Path, training_set: TrainingSet) -> dict[str, list[Example]]:
@@ -159,7 +193,7 @@ def _evident_kind(training_set: TrainingSet, found: dict[str, ClassFiles]) -> Ki
     meant = [
         path
         for name in drawn
-        for path in (*found[name].loose, *(p for p in found[name].filed if is_svg(p)))
+        for path in (*found[name].loose, *(p for p in found[name].filed if is_vector(p)))
     ]
     if meant:
         raise InputError(

@@ -13,11 +13,17 @@ from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from sillnet_edge.errors import InputError
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.vision.svg import rasterise
 
+_SVG_SUFFIXES, PDF_SUFFIXES = (".svg", ".svgz"), (".pdf", ".ai")
 PICTURE_SUFFIXES = frozenset((
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpeg", ".jpg",
-    ".pgm", ".png", ".pnm", ".ppm", ".svg", ".tif", ".tiff", ".webp",
+    ".apng", ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm",
+    ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp", *_SVG_SUFFIXES, *PDF_SUFFIXES,
+))  # fmt: skip
+_POSTSCRIPT_SUFFIXES = (".eps", ".epsf", ".ps")
+UNREAD_SUFFIXES = frozenset((
+    ".afdesign", ".arw", ".cdr", ".cr2", ".cr3", ".dng", ".dwg", ".dxf", ".emf", ".exr", ".fig",
+    ".hdr", ".ico", ".indd", ".jp2", ".jxl", ".nef", ".odg", ".orf", ".pcx", ".psb", ".psd", ".qoi",
+    ".raf", ".raw", ".rw2", ".sketch", ".tga", ".wmf", ".xcf", *_POSTSCRIPT_SUFFIXES,
 ))  # fmt: skip
 # Pillow goes by content, and would hand PostScript named a.png to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "HEIF", "WEBP", "TIFF", "AVIF")
@@ -32,8 +38,14 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES and not path.name.startswith(".")
 
 
-def is_svg(path: Path) -> bool:
-    return path.suffix.lower() == ".svg"
+def is_vector(path: Path) -> bool:
+    return path.suffix.lower() in (*_SVG_SUFFIXES, *PDF_SUFFIXES)
+
+
+def how_to_convert(path: Path) -> str:
+    if path.suffix.lower() in (*_POSTSCRIPT_SUFFIXES, *PDF_SUFFIXES):
+        return "is PostScript: convert it with ps2pdf -dEPSCrop FILE NEW.pdf, or save it as a PDF or an SVG"
+    return "is in a format that cannot be read: export it as a PNG, a JPEG, an SVG or a PDF"
 
 
 def require_rgb(array: object) -> Pixels:
@@ -94,8 +106,7 @@ def _blaming(path: object) -> Iterator[None]:
 
 def _decode(path: Path, longest_side: int | None) -> Image.Image:
     with _blaming(path):
-        source = io.BytesIO(rasterise(path)) if is_svg(path) else path
-        with Image.open(source, formats=_FORMATS) as picture:
+        with _open(path) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if (factor := _reduction(picture, longest_side)) > 1:  # a JPEG decodes faster small
@@ -105,6 +116,23 @@ def _decode(path: Path, longest_side: int | None) -> Image.Image:
             if (factor := _reduction(plain, longest_side)) > 1:
                 plain = plain.reduce(factor)
         return _in_srgb(plain, profile)
+
+
+def _open(path: Path) -> Image.Image:
+    """The vector formats' libraries are slow to import."""
+    suffix = path.suffix.lower()
+    if suffix in _SVG_SUFFIXES:
+        from sillnet_edge.vision import svg
+
+        return Image.open(io.BytesIO(svg.rasterise(path)), formats=["PNG"])
+    if suffix in (*PDF_SUFFIXES, *UNREAD_SUFFIXES):
+        from sillnet_edge.vision import pdf
+
+        with path.open("rb") as file:
+            if suffix in UNREAD_SUFFIXES or file.read(4) in (b"%!PS", b"\xc5\xd0\xd3\xc6"):
+                raise InputError(f"{path} {how_to_convert(path)}")
+        return pdf.rasterise(path)
+    return Image.open(path, formats=_FORMATS)
 
 
 def _reduction(picture: Image.Image, longest_side: int | None) -> int:

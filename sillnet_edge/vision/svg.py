@@ -1,17 +1,22 @@
 """Draws an SVG file, or says why it would come out incomplete."""
 
+import gzip
 import io
 import re
+import zlib
+from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
+from lxml import etree
 from PIL import Image
 from resvg_py import svg_to_bytes
 
 from sillnet_edge.errors import InputError
+from sillnet_edge.vision.svg_styles import StyleError, inline_styles
 
 _SIDE = 1024
 _MAX_BYTES = 20_000_000
@@ -19,24 +24,26 @@ _MOST_EMBEDDED_PIXELS, _EMBEDDED_FORMATS = 50_000_000, ("PNG", "JPEG", "GIF", "W
 _SVG = "http://www.w3.org/2000/svg"
 _STAND_INS = ("Liberation Sans", "DejaVu Sans", "Noto Sans", "Arial")
 _FAMILY = re.compile(r"font-family\s*:\s*([^;}]+)")
+_DRAWN_LINKS = (
+    "image",
+    "use",
+    "feImage",
+    "pattern",
+    "linearGradient",
+    "radialGradient",
+    "textPath",
+    "tref",
+)
 _IN_NO_FONT = "\U0010fffd"
 _CELL = 32
 _MOST_GLYPHS = 2000  # distinct characters times typefaces
 
-ElementTree.register_namespace("", _SVG)
-
 
 def rasterise(path: Path) -> bytes:
     """A PNG with a transparent background."""
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is over {_MAX_BYTES // 10**6} MB: export it as a PNG")
-    try:
-        root = ElementTree.parse(path).getroot()
-    except ElementTree.ParseError as error:
-        raise InputError(f"{path} is not a readable SVG ({error}): replace or remove it") from None
-    if root.tag == "svg":  # browsers draw an inline SVG that names no namespace
-        root.set("xmlns", _SVG)
-    _refuse_undrawable(path, root)
+    with path.open("rb") as file:
+        root = _parse(path, file.read(_MAX_BYTES + 1))
+    _prepare(path, root)
     text = "".join("".join(e.itertext()) for e in root.iter() if _tag(e) == "text")
     characters = "".join(sorted(set("".join(text.split()))))
     families = _families(root) if characters else []
@@ -48,51 +55,86 @@ def rasterise(path: Path) -> bytes:
                 f"{path} needs the font {family} to draw {missing[:8]!r}: install it, "
                 "or convert the text to paths"
             )
-    source = ElementTree.tostring(root, "unicode")
+    source = etree.tostring(root, encoding="unicode")
     return _draw(source, _stand_in() if characters else None, _SIDE)
 
 
-def _tag(element: ElementTree.Element) -> str:
-    return element.tag.rpartition("}")[2]
+def _parse(path: Path, data: bytes) -> Any:
+    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True, remove_pis=True)
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise InputError(f"{path} is over {_MAX_BYTES // 10**6} MB: export it as a PNG")
+        root = etree.fromstring(data.lstrip(b" \t\r\n") if data[1:2] != b"\0" else data, parser)
+    except (etree.XMLSyntaxError, zlib.error) as error:
+        raise InputError(f"{path} is not a readable SVG ({error}): replace or remove it") from None
+    for element in root.iter("{}*") if root.tag == "svg" else ():
+        element.tag = (
+            f"{{{_SVG}}}{element.tag}"  # browsers draw an inline SVG that names no namespace
+        )
+    return root
 
 
-def _refuse_undrawable(path: Path, root: ElementTree.Element) -> None:
-    for parent in root.iter():
-        for element in parent:
-            tag = _tag(element)
-            has_fallback = _tag(parent) == "switch" and _tag(parent[-1]) == "text"
-            flows = tag in ("flowRoot", "foreignObject") and "".join(element.itertext()).strip()
-            if flows and not has_fallback:
-                raise InputError(f"{path} has text in a <{tag}>: convert the text to paths")
-            links = [value for key, value in element.items() if key.endswith("href")]
-            if tag != "a" and any(not link.startswith(("#", "data:")) for link in links):
+def _prepare(path: Path, root: Any) -> None:
+    try:
+        inline_styles(root)
+    except StyleError as error:
+        raise InputError(f"{path} {error}: export it with plain colours, or as a PNG") from None
+    _refuse_undrawable(path, root)
+
+
+def _tag(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _is_hidden(element: Any) -> bool:
+    styles = (part.partition(":")[::2] for part in element.get("style").split(";"))
+    return bool(dict(styles).get("display", element.get("display")) == "none")
+
+
+def _refuse_undrawable(path: Path, parent: Any) -> None:
+    """What is never drawn is no loss, such as the scan that a drawing was traced from."""
+    for element in list(parent):
+        tag = _tag(element)
+        has_fallback = _tag(parent) == "switch" and _tag(parent[-1]) in ("text", "g")
+        flows = tag in ("flowRoot", "foreignObject") and "".join(element.itertext()).strip()
+        is_drawn = not any(map(_is_hidden, (element, *element.iterancestors())))
+        if flows and is_drawn and not has_fallback:
+            raise InputError(f"{path} has text in a <{tag}>: convert the text to paths")
+        for key, link in element.items():
+            if not key.endswith("href") or link.startswith("#"):
+                continue
+            if not (is_drawn and tag in _DRAWN_LINKS):
+                del element.attrib[key]  # so that the renderer never opens it
+            elif link.startswith("data:"):
+                element.set(key, _embedded(path, link))
+            else:
                 raise InputError(f"{path} links to another file in a <{tag}>: embed it instead")
-            for link in links:
-                if tag != "a" and link.startswith("data:"):
-                    _check_embedded(path, link)
+        _refuse_undrawable(path, element)
 
 
-def _check_embedded(path: Path, link: str) -> None:
+def _embedded(path: Path, link: str) -> str:
     """The renderer would decode a picture of any size."""
     from urllib.request import urlopen  # it decodes data: addresses, and is slow to import
 
     with urlopen(link) as embedded:
         content = embedded.read()
     if content.lstrip().startswith(b"<"):
-        _refuse_undrawable(path, ElementTree.fromstring(content))
-    else:
-        with Image.open(io.BytesIO(content), formats=_EMBEDDED_FORMATS) as picture:
-            if picture.width * picture.height > _MOST_EMBEDDED_PIXELS:
-                raise InputError(
-                    f"{path} embeds over {_MOST_EMBEDDED_PIXELS // 10**6} megapixels: shrink that"
-                )
+        _prepare(path, inner := _parse(path, content))
+        return f"data:image/svg+xml;base64,{b64encode(etree.tostring(inner)).decode()}"
+    with Image.open(io.BytesIO(content), formats=_EMBEDDED_FORMATS) as picture:
+        if picture.width * picture.height > _MOST_EMBEDDED_PIXELS:
+            raise InputError(
+                f"{path} embeds over {_MOST_EMBEDDED_PIXELS // 10**6} megapixels: shrink that"
+            )
+    return link
 
 
-def _families(root: ElementTree.Element) -> list[str]:
+def _families(root: Any) -> list[str]:
     found = {family for element in root.iter() if (family := element.get("font-family"))}
     for element in root.iter():
-        styles = (element.text or "") if _tag(element) == "style" else element.get("style", "")
-        found.update(family.strip() for family in _FAMILY.findall(styles))
+        found.update(family.strip() for family in _FAMILY.findall(element.get("style")))
     return sorted(found) or [_STAND_INS[0]]
 
 

@@ -164,9 +164,9 @@ def test_a_class_may_be_a_train(tmp_path):
     assert splits(tmp_path) == {}
 
 
-def test_a_detection_layout_is_refused(tmp_path):
+def test_a_detection_layout_with_no_class_names_is_refused(tmp_path):
     save(tmp_path / "images/train/1.jpg", photo("stop"))
     (tmp_path / "labels/train").mkdir(parents=True)
     (tmp_path / "labels/train/1.txt").write_text("0 0.5 0.5 0.1 0.1")
-    with pytest.raises(InputError, match="laid out for detection"):
+    with pytest.raises(InputError, match="no class names"):
         dataset.from_folder(tmp_path, None)

@@ -17,8 +17,8 @@ from sillnet_edge.runtime.feed import Feed
 from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.runtime.outputs.interface import Update
 from sillnet_edge.runtime.results import Reading, Result
-from sillnet_edge.runtime.sources.files import Pictures
 from sillnet_edge.runtime.sources.interface import Frame
+from sillnet_edge.runtime.sources.pictures import Pictures
 from sillnet_edge.runtime.web.review import MOST_CROPS, Review
 from sillnet_edge.runtime.web.server import MAX_UPLOAD_BYTES, Preview
 from sillnet_edge.store.folder import Model

@@ -15,11 +15,11 @@ from scenes import eventually, scene
 from sillnet_edge import InputError
 from sillnet_edge.calibration.profiles import Profile, Settings
 from sillnet_edge.runtime.sources import realsense
+from sillnet_edge.runtime.sources.addresses import without_secrets
 from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.runtime.sources.interface import Frame
 from sillnet_edge.runtime.sources.modes import CameraOptions, Mode, choose_mode
 from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLostError, LiveSource
-from sillnet_edge.runtime.sources.streams import without_secrets
 
 virtual_camera = pytest.importorskip("virtual_camera")
 
@@ -46,7 +46,7 @@ def test_the_camera_gives_colour_and_metres_and_keeps_no_buffers(camera):
         kept = [next_frame(frames) for _ in range(40)]  # more than librealsense's pool holds
     assert np.array_equal(kept[-1].rgb, camera.rgb)
     assert np.median(kept[-1].depth) == pytest.approx(0.8)
-    assert kept[-1].intrinsics == (600, 600, 320, 240)
+    assert kept[-1].intrinsics[:4] == (600, 600, 320, 240)
     assert kept[-1].time == pytest.approx(time.time(), abs=60)
 
 
@@ -195,10 +195,10 @@ def test_retries_go_on_while_the_device_is_away_and_other_faults_surface():
 
 @given(st.text("ab@:/?#%", max_size=6))
 def test_passwords_stay_out_of_messages(awkward):
-    assert (
-        without_secrets(f"rtsp://me:SECRET{awkward}@127.0.0.1:554/live?key=SECRET")
-        == "rtsp://127.0.0.1:554"
-    )
+    plain = without_secrets("rtsp://me:SE@CRET@127.0.0.1:554/live?key=SECRET")
+    assert plain == "rtsp://127.0.0.1:554"
+    for url in (f"me:SECRET{awkward}SECRET@127.0.0.1:554/a", f"127.0.0.1:554/a{awkward}SECRET"):
+        assert without_secrets(f"rtsp://{url}") in (plain, "rtsp://…")
 
 
 def test_a_stream_that_is_refused_does_not_show_its_password(cli, trained):

@@ -205,7 +205,7 @@ TOO_MUCH = {
         lambda: svg("<text>&x;</text>", '<!DOCTYPE svg [<!ENTITY x SYSTEM "notes.txt">]>'),
         "not a readable SVG",
     ),
-    "deep.svg": (lambda: svg("<g>" * 50_000 + "</g>" * 50_000), "cannot read"),
+    "deep.svg": (lambda: svg("<g>" * 50_000 + "</g>" * 50_000), "not a readable SVG"),
 }
 
 

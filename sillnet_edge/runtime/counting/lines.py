@@ -9,8 +9,8 @@ import numpy as np
 
 from sillnet_edge.runtime.counting.places import Line
 from sillnet_edge.runtime.results import Counts, Crossing, Reading
-from sillnet_edge.store.manifest import UNKNOWN
 from sillnet_edge.support.arrays import Doubles
+from sillnet_edge.support.names import UNKNOWN
 
 # In sizes of the thing: how far past the line it must get; or, if it is seen no further, have got.
 _CLEAR, _BARELY = 0.2, 0.04

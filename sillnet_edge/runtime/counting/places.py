@@ -50,6 +50,10 @@ class Plan(NamedTuple):
 def _named(places: Places, what: str) -> Iterable[tuple[str, Any]]:
     if isinstance(places, Mapping):
         pairs = [(str(name), place) for name, place in places.items()]
+    elif not isinstance(places, Iterable):
+        raise InputError(
+            f"{what}s are text, four numbers each, or a mapping to those, not {places!r}"
+        )
     else:
         is_one = isinstance(places, str) or (
             len(places) and np.ndim(places[0]) == 0 and not isinstance(places[0], str)

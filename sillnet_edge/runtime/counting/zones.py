@@ -6,8 +6,8 @@ from typing import Any
 
 from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.runtime.results import Counts, Sighting, Verdict
-from sillnet_edge.store.manifest import UNKNOWN
 from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.names import UNKNOWN
 from sillnet_edge.vision.geometry import Box, whole
 from sillnet_edge.vision.intrusion import IntrusionWatch
 

@@ -18,8 +18,9 @@ from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
 from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.store.change import Change
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import MAX_CLASSES, UNKNOWN, StoredClass, StoredPicture, picture_id
+from sillnet_edge.store.manifest import MAX_CLASSES, StoredClass, StoredPicture, picture_id
 from sillnet_edge.support.arrays import Floats, unit
+from sillnet_edge.support.names import UNKNOWN
 from sillnet_edge.support.progress import track
 
 logger = logging.getLogger(__name__)

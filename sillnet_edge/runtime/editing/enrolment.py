@@ -13,9 +13,9 @@ from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_tur
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
-from sillnet_edge.store.manifest import UNKNOWN, Status, require_width
+from sillnet_edge.store.manifest import Status, require_width
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.support.names import clean_name
+from sillnet_edge.support.names import UNKNOWN, clean_name
 from sillnet_edge.vision.io import require_rgb
 
 
@@ -138,11 +138,16 @@ def remove_picture(picture: str, model: Folder = "model") -> Model:
     raise InputError(f"{model} has no picture {picture!r}: sillnet-edge info --pictures lists them")
 
 
-def _listed(pictures: Sequence[Folder | Pixels]) -> list[Path | Pixels]:
+def _listed(pictures: object) -> list[Path | Pixels]:
     listed: list[Path | Pixels] = []
-    for picture in [pictures] if isinstance(pictures, str | Path) else pictures:
+    is_one = isinstance(pictures, str | Path) or getattr(pictures, "ndim", 0) == 3
+    for picture in [pictures] if is_one or not isinstance(pictures, Iterable) else pictures:
         if isinstance(picture, str | Path):
-            listed += pictures_under(Path(picture)) if Path(picture).is_dir() else [Path(picture)]
+            listed += (
+                pictures_under(Path(picture), documents=True)
+                if Path(picture).is_dir()
+                else [Path(picture)]
+            )
         else:
             listed.append(require_rgb(picture))
     return listed

@@ -10,7 +10,8 @@ from sillnet_edge.runtime.editing.guard import warn_of_twins
 from sillnet_edge.store.atomic import read_plain_file
 from sillnet_edge.store.change import Change, changing
 from sillnet_edge.store.folder import Folder, Model, read_consistently
-from sillnet_edge.store.manifest import LIGHTS, UNKNOWN, Manifest, StoredPicture
+from sillnet_edge.store.manifest import LIGHTS, Manifest, StoredPicture
+from sillnet_edge.support.names import UNKNOWN
 
 
 def renamed_classes(manifest: Manifest) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Scores a model on a folder of photos per class, or on frames with boxes, without holding the pictures."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +15,9 @@ from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.evaluation.matching import match_boxes
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.results import Reading
+from sillnet_edge.support.arguments import require_path
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.support.names import clean_name
+from sillnet_edge.support.names import clean_name, spelt_as
 from sillnet_edge.support.progress import track
 from sillnet_edge.vision.geometry import Box
 from sillnet_edge.vision.io import DETAIL, read_rgb
@@ -105,8 +106,10 @@ class Evaluation:
 
 def evaluate(photos: str | Path, recognizer: Recognizer) -> Evaluation:
     """With no boxes, photos are crops if the recogniser's region is "full", and else the best find counts."""
+    if not hasattr(recognizer, "process"):
+        raise InputError("evaluate takes an open Recognizer: give Recognizer(model, region=...)")
     evaluation = Evaluation()
-    for batch in batches(Path(photos), recognizer, evaluation):
+    for batch in batches(require_path(photos, "photos"), recognizer, evaluation):
         for trial in batch():
             evaluation.add(trial)
     return evaluation
@@ -129,7 +132,8 @@ def batches(photos: Path, recognizer: Recognizer, evaluation: Evaluation) -> Ite
             yield partial(_box_trials, recognizer, frames, path, rgb)
         return
     for chunk in track(
-        _ahead(decode, _listing(photos), _CROPS_AT_ONCE if are_crops else 1), "Scoring"
+        _ahead(decode, _listing(photos, recognizer.classes), _CROPS_AT_ONCE if are_crops else 1),
+        "Scoring",
     ):
         yield partial(_photo_trials, recognizer, chunk)
     if not evaluation.overall.images + evaluation.rejects.images:
@@ -168,9 +172,9 @@ def _best(recognizer: Recognizer, rgb: Pixels) -> Reading:
     )
 
 
-def _listing(photos: Path) -> Iterator[tuple[str, Path]]:
+def _listing(photos: Path, classes: Collection[str]) -> Iterator[tuple[str, Path]]:
     for folder in folders.class_folders(folders.photos_to_score(photos)):
-        name = clean_name(folder.name)
+        name = spelt_as(clean_name(folder.name), classes)
         yield from ((name, path) for path in folders.pictures_under(folder))
 
 

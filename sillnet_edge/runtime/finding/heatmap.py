@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
-from sillnet_edge.runtime.finding.interface import Proposal
+from sillnet_edge.runtime.finding.interface import MOST_THINGS, Proposal
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box
 
@@ -20,7 +20,7 @@ _SMALLEST_LEVEL = 24
 _FAINTEST = 0.2
 # A frame has many chances to resemble a class, so a faint find must match its class better.
 _THRESHOLD_MARGIN = 0.4
-_MOST = 63
+_MOST_FAINT = 63  # each costs an embedding
 _MOST_PIXELS = 1920 * 1080
 _BAND_PIXELS = 800_000
 _SIGHT = 80  # how many pixels the network sees beyond a cell
@@ -75,9 +75,11 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
         logits > np.log(_FAINTEST / (1 - _FAINTEST))
     )
     rows, columns = np.nonzero(peaks)
-    proposals = []
-    for index in np.argsort(-logits[rows, columns])[:_MOST]:
+    proposals: list[Proposal] = []
+    for index in np.argsort(-logits[rows, columns]):
         logit, dx, dy, *log_size = maps[:, rows[index], columns[index]].tolist()
+        if len(proposals) > (MOST_THINGS if logit >= 0 else _MOST_FAINT):
+            break
         x, y = (columns[index] + 0.5 + dx) * CELL, (rows[index] + 0.5 + dy) * CELL
         half_width, half_height = np.exp(np.minimum(log_size, 4)) * TYPICAL_SIZE / 2
         for depth, level in enumerate(levels):

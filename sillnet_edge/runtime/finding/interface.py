@@ -8,6 +8,7 @@ from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.geometry import Box, whole
 
+MOST_THINGS = 250  # in one frame
 _SURE = 2.0  # log odds
 
 
@@ -54,7 +55,7 @@ class Detection(NamedTuple):
 class Finder(Resource, ABC):
     @abstractmethod
     def find(self, rgb: Pixels) -> list[Proposal]:
-        """Things of any class."""
+        """Things of any class, the likeliest first. One past MOST_THINGS shows that there are more."""
 
     def candidates(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
         """Where `auto` looks. A picture may be a crop already, so the whole of it is a candidate."""

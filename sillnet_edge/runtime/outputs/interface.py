@@ -43,6 +43,7 @@ class Update(NamedTuple):
                 "backend": self.backend,
                 "latency_ms": round(self.result.latency_ms, 3),
                 "dropped": self.dropped,
+                "truncated": self.result.truncated,
                 "events": [event._asdict() for event in self.result.events],
                 "objects": [reading.as_json() for reading in self.result.objects],
             }

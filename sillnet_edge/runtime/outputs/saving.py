@@ -2,54 +2,47 @@
 
 from pathlib import Path
 
-import cv2
 from PIL import Image
 
-from sillnet_edge.errors import InputError
+from sillnet_edge.errors import InputError, SillnetError
 from sillnet_edge.runtime.outputs.interface import Output, Update
 from sillnet_edge.runtime.outputs.overlay import annotate
+from sillnet_edge.runtime.sources.interface import Source
 from sillnet_edge.store.atomic import require_new, unused_path
 
-_CODECS = {".mp4": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+_VIDEOS = (".mp4", ".mkv", ".avi")
 _PICTURES = (".png", ".jpg", ".jpeg")
 
 
-def open_saver(path: Path, fps: float) -> Output:
+def open_saver(path: Path, source: Source) -> Output:
     suffix = path.suffix.lower()
-    if suffix in _CODECS:
-        return VideoFile(path, fps, annotated=True)
+    if suffix in _VIDEOS:
+        return VideoFile(path, source, annotated=True)
     if suffix in _PICTURES:
         return _PictureFiles(require_new(path).parent, path.name)
     if suffix and not path.is_dir():
         raise InputError(
-            f"cannot save {path}: use a folder, or {', '.join([*_CODECS, *_PICTURES])}"
+            f"cannot save {path}: use a folder, or {', '.join([*_VIDEOS, *_PICTURES])}"
         )
     return _PictureFiles(path, None)
 
 
 class VideoFile(Output):
-    def __init__(self, path: Path, fps: float, annotated: bool) -> None:
-        if path.suffix.lower() not in _CODECS:
-            raise InputError(f"cannot save a video as {path.name}: use {', '.join(_CODECS)}")
-        self._path, self._fps, self._annotated = require_new(path), fps, annotated
-        self._writer: cv2.VideoWriter | None = None
-        self._size = (0, 0)
+    def __init__(self, path: Path, source: Source, annotated: bool) -> None:
+        from sillnet_edge.runtime.outputs.recording import Recorder  # PyAV is slow to import
+
+        if path.suffix.lower() not in _VIDEOS:
+            raise InputError(f"cannot save a video as {path.name}: use {', '.join(_VIDEOS)}")
+        self._recorder = Recorder(require_new(path), source.fps)
+        self._is_live, self._annotated = source.live, annotated
 
     def send(self, update: Update) -> None:
-        rgb = update.frame.rgb
-        if self._writer is None:
-            self._size = (rgb.shape[1], rgb.shape[0])
-            codec = cv2.VideoWriter.fourcc(*_CODECS[self._path.suffix.lower()])
-            self._writer = cv2.VideoWriter(str(self._path.resolve()), codec, self._fps, self._size)
-            if not self._writer.isOpened():
-                raise InputError(f"cannot write {self._path}")
-        rgb = annotate(update.corrected, update.result.objects) if self._annotated else rgb
-        # The writer drops frames of another size without a word.
-        self._writer.write(cv2.cvtColor(cv2.resize(rgb, self._size), cv2.COLOR_RGB2BGR))
+        frame = update.frame
+        rgb = annotate(update.corrected, update.result.objects) if self._annotated else frame.rgb
+        self._recorder.write(rgb, frame.time if self._is_live else None)
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.release()
+        self._recorder.close()
 
 
 class _PictureFiles(Output):
@@ -62,7 +55,10 @@ class _PictureFiles(Output):
         if update.number or not self._name:
             name = name.with_stem(f"{name.stem}-{update.number:06d}")
         picture = Image.fromarray(annotate(update.corrected, update.result.objects))
-        picture.save(unused_path(self._folder / name), quality=90)
+        try:
+            picture.save(path := unused_path(self._folder / name), quality=90)
+        except OSError as error:
+            raise SillnetError(f"cannot write {path} ({error.strerror})") from None
 
 
 class OneCamera(Output):
@@ -77,10 +73,6 @@ class OneCamera(Output):
 
 
 def for_camera(path: Path, camera: int, cameras: int) -> Path:
-    return (
-        path
-        if cameras == 1
-        else path.with_stem(f"{path.stem}-{camera + 1}")
-        if path.suffix
-        else path / str(camera + 1)
-    )
+    if cameras == 1:
+        return path
+    return path.with_stem(f"{path.stem}-{camera + 1}") if path.suffix else path / str(camera + 1)

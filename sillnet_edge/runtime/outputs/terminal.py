@@ -56,6 +56,7 @@ class ReadableLines(Output):
     def send(self, update: Update) -> None:
         result, camera, source = update.result, update.camera, printable(update.frame.source)
         seen = ", ".join(map(describe, result.objects)) or "nothing found"
+        seen += ", and more than can be looked at" * result.truncated
         zones, news = describe_zones(result), list(map(str, result.events))
         if not self._sequential[camera]:
             _write(f"{source}: {seen}{''.join(f' ({note})' for note in news + zones)}\n")

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count
 from math import inf
+from numbers import Real
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -68,8 +69,8 @@ class Engine(Resource):
         threshold: float | None = None,
         verify: bool = True,
     ) -> None:
-        if threshold is not None and not -1 <= threshold <= 1:
-            raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold}")
+        if threshold is not None and not (isinstance(threshold, Real) and -1 <= threshold <= 1):
+            raise InputError(f"a threshold is a cosine from -1 to 1, not {threshold!r}")
         self.threshold, self._backends = threshold, candidates(backend)
         self.verifies, self.track_ids = verify, count(1)
         self.reloads_in_background = False  # so that a live loop never waits for a new engine

@@ -1,7 +1,7 @@
 """The public face of a model: name a crop, or find, name and track on a frame."""
 
 import time as clock
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from math import isfinite
 from numbers import Real
@@ -111,7 +111,9 @@ class Recognizer(Resource):
         """Name crops of any sizes in one batch."""
         engine = self.engine
         engine.refresh()
-        if not len(crops):
+        if isinstance(crops, str) or not isinstance(crops, Iterable):
+            raise InputError(f"crops must be a list of numpy arrays, not {type(crops).__name__}")
+        if not len(crops := crops if isinstance(crops, np.ndarray) else list(crops)):
             return []
         if isinstance(crops, np.ndarray):
             require_rgb(crops[0])

@@ -14,7 +14,7 @@ from sillnet_edge.runtime.counting.lines import LineCounter
 from sillnet_edge.runtime.counting.places import Plan
 from sillnet_edge.runtime.counting.zones import Zones
 from sillnet_edge.runtime.finding import regions
-from sillnet_edge.runtime.finding.interface import Detection, Proposal
+from sillnet_edge.runtime.finding.interface import MOST_THINGS, Detection, Proposal
 from sillnet_edge.runtime.finding.suppression import (
     distinct,
     leading,
@@ -52,8 +52,9 @@ def process(jobs: Sequence[Job]) -> list[Result]:
     shares = np.split(embeddings, np.cumsum([len(own) for own in proposals])[:-1])
     results = []
     for job, events, own, share in zip(jobs, drifts, proposals, shares, strict=True):
+        is_full = sum(proposal.confidence > 0 for proposal in own) > MOST_THINGS
         detections = job.stream.detect(job.view.rgb, own, share, remember=job.track)
-        results.append(job.stream.conclude(job, detections, events))
+        results.append(job.stream.conclude(job, detections, events, is_full))
     return [r._replace(latency_ms=(clock.perf_counter() - start) * 1000) for r in results]
 
 
@@ -139,7 +140,9 @@ class Stream:
         memory.end_frame()
         return distinct(without_overruled(done)) if is_auto else done
 
-    def conclude(self, job: Job, detections: list[Detection], events: Events) -> Result:
+    def conclude(
+        self, job: Job, detections: list[Detection], events: Events, truncated: bool
+    ) -> Result:
         """Track, pose and count."""
         view, bank = job.view, self.engine.bank
         if self._network != (network := self.engine.model.manifest.network):
@@ -168,7 +171,9 @@ class Stream:
             ]
             recent = self._tracker.recent() if job.track else in_view
             tallies |= zones.report(recent, in_view, not job.track)
-        return Result(readings, events, view.time, 0.0, **tallies)
+        if truncated and tallies.get("kit") == "complete":
+            tallies["kit"] = "obscured"
+        return Result(readings, events, view.time, 0.0, truncated=truncated, **tallies)
 
     def end(self, time: float) -> Result:
         """The frames have stopped, for now or for good."""

@@ -6,14 +6,15 @@ from pathlib import Path
 from sillnet_edge.data.folders import pictures_under
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.sources import realsense
-from sillnet_edge.runtime.sources.files import Pictures, Video
+from sillnet_edge.runtime.sources.addresses import without_secrets
 from sillnet_edge.runtime.sources.interface import Source
 from sillnet_edge.runtime.sources.modes import CameraOptions
-from sillnet_edge.runtime.sources.reconnecting import LiveSource
+from sillnet_edge.runtime.sources.pictures import Pictures
+from sillnet_edge.runtime.sources.reconnecting import Connection, LiveSource
 from sillnet_edge.runtime.sources.ros import RosConnection
-from sillnet_edge.runtime.sources.streams import StreamConnection, without_secrets
+from sillnet_edge.runtime.sources.v4l2 import V4l2Connection
 from sillnet_edge.support.ros import require_ros
-from sillnet_edge.vision.io import PICTURE_SUFFIXES
+from sillnet_edge.vision.io import PICTURE_SUFFIXES, UNREAD_SUFFIXES
 
 ROS = "ros:"
 
@@ -29,6 +30,8 @@ def _check_names(source: str | Path | None, camera: str | None) -> None:
     if (source is None) == (camera is None):
         raise InputError("give either --camera d435i or --source PATH")
     if camera is None:
+        if not isinstance(source, str | Path):
+            raise InputError(f"a source is a path or an address, not {type(source).__name__}")
         if str(source).startswith(ROS):
             require_ros("sensor_msgs")
         elif not (_is_stream(str(source)) or Path(str(source)).exists()):
@@ -52,14 +55,30 @@ def open_source(
     if _is_stream(address):
         # Among several, one that is down must not keep the others from starting.
         awaited = without_secrets(address) if options.one_of > 1 else None
-        return LiveSource(lambda: StreamConnection(address, options), awaited)
+        return LiveSource(partial(_connect, address, options), awaited)
     if path.is_dir():
         if not (pictures := pictures_under(path)):
             raise InputError(f"{path} has no pictures")
         return Pictures(pictures)
-    if path.suffix.lower() in PICTURE_SUFFIXES:
+    if path.suffix.lower() in PICTURE_SUFFIXES | UNREAD_SUFFIXES:
         return Pictures([path])
-    return realsense.Recording(path) if path.suffix.lower() in (".bag", ".db3") else Video(path)
+    if path.suffix.lower() in (".bag", ".db3"):
+        return realsense.Recording(path)
+    from sillnet_edge.runtime.sources.video import Video  # PyAV is slow to import
+
+    return Video(path)
+
+
+def _connect(address: str, options: CameraOptions) -> Connection:
+    if "://" not in address:
+        return V4l2Connection(address, options)
+    if (options.resolution or options.fps) and options.one_of == 1:
+        raise InputError(
+            "an RTSP camera's mode is set on the camera: leave out --resolution and --fps"
+        )
+    from sillnet_edge.runtime.sources.video import RtspConnection
+
+    return RtspConnection(address)
 
 
 def _is_stream(address: str) -> bool:

@@ -22,9 +22,8 @@ from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.web.review import Review
 from sillnet_edge.store.folder import Model, read_consistently
 from sillnet_edge.store.history import history, undo
-from sillnet_edge.store.manifest import UNKNOWN
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.support.names import clean_name
+from sillnet_edge.support.names import UNKNOWN, clean_name
 from sillnet_edge.vision.crop import CropRule
 from sillnet_edge.vision.geometry import Box, parse_box
 from sillnet_edge.vision.io import read_rgb

@@ -16,7 +16,6 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from sillnet_edge.calibration.colour import apply_gains
-from sillnet_edge.data.examples import photo_example
 from sillnet_edge.runtime.bank.scoring import TAUGHT_UNKNOWN
 from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.runtime.outputs.interface import Output, Update
@@ -29,7 +28,8 @@ logger = logging.getLogger(__name__)
 MOST_CROPS, _MOST_IN_A_GROUP, _MOST_TRACKS = 200, 12, 2000
 _ALIKE, _SAME = 0.8, 0.98  # cosines
 _DOUBTFUL_MERIT, _DOUBTFUL_LEAD = 1.5, 0.05
-_FRAMES_TO_COUNT = 3
+_FRAMES_TO_COUNT, _THINNEST = 3, 8
+_KEPT_SIDE = 192
 _BETTER = 1.5  # times the area
 _FILES = f"crop-{'[0-9a-f]' * 12}.png"
 
@@ -100,8 +100,9 @@ class Review(Output):
                 track = self._tracks.pop(key, _Track())
                 if _is_doubtful(reading, detection):
                     track = track._replace(frames=track.frames + 1)
+                    is_usable = min(np.subtract(reading.box[2:], reading.box[:2])) >= _THINNEST
                     is_steady = track.frames >= _FRAMES_TO_COUNT or not reading.track
-                    if is_steady and reading.box.area > _BETTER * track.area:
+                    if is_steady and is_usable and reading.box.area > _BETTER * track.area:
                         self._remove(track.crop)
                         crop = self._add(update, reading, detection.embedding)
                         track = track._replace(crop=crop, area=reading.box.area)
@@ -125,7 +126,9 @@ class Review(Output):
             peer.group for peer, cosine in zip(peers, cosines, strict=True) if cosine < _ALIKE
         }
         group = next((peer.group for peer in peers if peer.group not in unlike), name)
-        pixels = photo_example(CropRule(0).patch(update.frame.rgb, reading.box)).pixels
+        patch = Image.fromarray(CropRule(0).patch(update.frame.rgb, reading.box))
+        patch.thumbnail((_KEPT_SIDE, _KEPT_SIDE))
+        pixels = np.asarray(patch)
         pixels = pixels if update.gains is None else apply_gains(pixels, update.gains)
         reason = reading.reason or f"named {reading.label}, but only just"
         self._crops[name] = crop = Crop(

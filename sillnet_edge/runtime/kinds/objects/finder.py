@@ -3,19 +3,18 @@
 from itertools import combinations
 
 from sillnet_edge.runtime.finding.depth import standing_out
-from sillnet_edge.runtime.finding.interface import Finder, Proposal
+from sillnet_edge.runtime.finding.interface import MOST_THINGS, Finder, Proposal
 from sillnet_edge.runtime.finding.suppression import SAME_THING, WORTH_SHOWING
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.foreground import LEAST_WEIGHT, SIDE_FOR_MANY, Foreground, sides_touched
 from sillnet_edge.vision.geometry import Box, enclosing, whole
 
-_MOST = 24
 _CROP_SHARE = 0.08  # a picture whose largest find is this large may be a crop already
 
 
 class PartFinder(Finder):
     def find(self, rgb: Pixels) -> list[Proposal]:
-        return [Proposal(box) for box in find_parts(rgb, _MOST)]
+        return [Proposal(box) for box in find_parts(rgb, MOST_THINGS + 1)]
 
     def candidates(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
         raised = [] if depth is None else standing_out(depth)

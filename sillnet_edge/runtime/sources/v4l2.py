@@ -1,32 +1,20 @@
-"""V4L2 devices and RTSP streams, through OpenCV."""
+"""V4L2 devices, through OpenCV."""
 
-import re
 import time
+from typing import cast
 
 import cv2
 
 from sillnet_edge.errors import InputError
-from sillnet_edge.runtime.sources.files import read_capture
 from sillnet_edge.runtime.sources.interface import Frame
 from sillnet_edge.runtime.sources.modes import CameraOptions, Mode
 from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLostError
-
-_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 3000]
-
-
-def without_secrets(url: str) -> str:
-    """Scheme, host and port only: cameras take passwords in the path and the query too."""
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.split(r'[/?#]', rest.rpartition('@')[2])[0]}" if rest else url
+from sillnet_edge.support.arrays import Pixels
 
 
-class StreamConnection(Connection):
+class V4l2Connection(Connection):
     def __init__(self, address: str, options: CameraOptions) -> None:
-        self.description = without_secrets(address)
-        if "://" in address:
-            self._capture = cv2.VideoCapture(address, cv2.CAP_FFMPEG, _TIMEOUTS)
-        else:
-            self._capture = cv2.VideoCapture(address, cv2.CAP_V4L2)
+        self.description, self._capture = address, cv2.VideoCapture(address, cv2.CAP_V4L2)
         if not self._capture.isOpened():
             raise InputError(
                 f"cannot open {self.description}: check the address and the access to it"
@@ -46,10 +34,12 @@ class StreamConnection(Connection):
             raise InputError(f"{self.description} has no such mode: its nearest is {nearest}")
 
     def read(self) -> Frame:
-        rgb = read_capture(self._capture)
-        if rgb is None:
+        found, bgr = self._capture.read()
+        if not found:
             raise ConnectionLostError("frames stopped")
-        return Frame(rgb, time.time(), self.description)
+        return Frame(
+            cast(Pixels, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)), time.time(), self.description
+        )
 
     def close(self) -> None:
         self._capture.release()
