@@ -13,7 +13,7 @@ from sillnet_edge.vision.registration import Fit
 _SAMPLES = np.mgrid[-0.8:0.8:14j, -0.8:0.8:14j].reshape(2, -1).T
 _FEWEST_READINGS = 30
 _RIPPLE = 0.002  # metres at one metre: stereo's errors come in patches, which averaging leaves
-_STEPS = 4
+_STEPS, _SETTLED, _HOPELESS = 5, 0.01, 2000  # the most steps; radians; chi-squared
 
 
 class Plane(NamedTuple):
@@ -74,7 +74,9 @@ def poses(fit: Fit, lens: Intrinsics, plane: Plane | None) -> list[Pose]:
             step = spread @ (terms.T @ errors)
             step *= min(1, 0.3 / (np.abs(step[:3]).max() + 1e-12))  # near frontal, it overshoots
             values += step
-        misfit = float(np.square(errors - terms @ step).sum())
+            misfit = float(np.square(errors - terms @ step).sum())
+            if np.abs(step[:3]).max() < _SETTLED or (misfit > _HOPELESS and not plane):
+                break
         return Pose(
             np.asarray(cv2.Rodrigues(values[:3])[0], float),
             values[3:],

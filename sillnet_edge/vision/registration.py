@@ -11,8 +11,9 @@ from sillnet_edge.support.arrays import Doubles, Floats, Pixels
 from sillnet_edge.vision.lens import Intrinsics
 from sillnet_edge.vision.pairs import SQUARE
 
-# From coarse to fine: the most pixels across the sign, the points taken, and the steps.
-_STAGES = ((40, 400, 3), (120, 500, 1), (400, 1600, 2))
+# From coarse to fine: the most pixels across the sign, the points taken, and the most steps.
+_STAGES = ((40, 250, 4), (130, 300, 2), (400, 1100, 3))
+_NEAR_ENOUGH = 0.6, 0.25  # pixels in a step, after which the next stage takes over, or it is done
 _SIZES_AN_OCTAVE = 3
 _PADDING, _SOFTNESS = 6, 0.7  # pixels
 _GRID = 11  # points a side at which the lens's distortion is worked out
@@ -59,6 +60,7 @@ class Pattern:
         margin = round(rim * rgba.shape[1])
         whole = np.pad(rgba, ((margin,), (margin,), (0,)), constant_values=255)
         self._drawing = cv2.cvtColor(whole, cv2.COLOR_RGBA2mRGBA)
+        self.ink = self._drawing[margin : margin + len(rgba), margin : margin + rgba.shape[1]]
         self._span = np.divide(whole.shape, rgba.shape)[1::-1]
         self.height, self.edges = len(rgba), lru_cache(8)(self._edges)
         reach = 1 + 2 * rim * np.array([1, aspect])
@@ -105,6 +107,14 @@ class Pattern:
 
 def register(rgb: Pixels, pattern: Pattern, corners: Floats, lens: Intrinsics | None) -> Fit:
     """`corners` must be within a twentieth of its size. They stay if the print is another's."""
+    fitted = refine(rgb, pattern, corners, lens)
+    return pattern.at(*fitted) if fitted else pattern.placed(corners, lens)
+
+
+def refine(
+    rgb: Pixels, pattern: Pattern, corners: Floats, lens: Intrinsics | None
+) -> tuple[Doubles, Doubles] | None:
+    """The homography from the ink's square to ideal pixels, and the covariance of its eight numbers."""
     rough = homography = _homography(corners, lens)
     seen = _project(rough, _KNOTS)
     seen = lens.to_pixels(seen) if lens else seen
@@ -112,7 +122,7 @@ def register(rgb: Pixels, pattern: Pattern, corners: Floats, lens: Intrinsics | 
     left, top = np.clip(seen.min(0) - _PADDING, 0, rgb.shape[1::-1]).astype(int).tolist()
     right, bottom = np.clip(seen.max(0) + _PADDING, 0, rgb.shape[1::-1]).astype(int).tolist()
     if min(right - left, bottom - top, *lengths) < 8:
-        return pattern.placed(corners, lens)
+        return None
     gray = cv2.cvtColor(rgb[top:bottom, left:right], cv2.COLOR_RGB2GRAY)
     area = float(lengths.prod())
     for number, (most, count, steps) in enumerate(_STAGES, 1):
@@ -136,11 +146,16 @@ def register(rgb: Pixels, pattern: Pattern, corners: Floats, lens: Intrinsics | 
             levels = _sample(picture, places[None], np.nan, cv2.BORDER_CONSTANT)
             step, spread, likeness, weights = _improve(edges, levels, weights)
             homography = homography @ (np.eye(3) + np.append(step, 0).reshape(3, 3))
+            if (
+                np.abs(_AT_CORNERS @ step).max() * zoom * area**0.5 / 2
+                < _NEAR_ENOUGH[number == len(_STAGES)]
+            ):
+                break
     move = np.abs(_project(np.linalg.solve(rough, homography).astype(float), SQUARE) - SQUARE).max()
     if not (likeness > _LEAST_LIKENESS and move < _FURTHEST):
-        return pattern.placed(corners, lens)
+        return None
     spread[4, 4] += (0.15 / pattern.height) ** 2  # the drawing's shape is known to a pixel
-    return pattern.at(homography, spread)
+    return homography, spread
 
 
 def _improve(

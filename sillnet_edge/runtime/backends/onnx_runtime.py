@@ -13,7 +13,7 @@ from sillnet_edge.support.extras import gpu_runtime_command
 
 _CUDA = "CUDAExecutionProvider"
 _MOST_THREADS = 4  # layers this small lose more to synchronising than further threads gain
-_LARGEST_BATCH = {"cpu": 32, "cuda": 512}  # a CPU is fastest while a batch fits its cache
+_LARGEST_BATCH = {"cpu": 16, "cuda": 512}  # a CPU is fastest while a batch fits its cache
 _FATAL_ONLY = 4  # failures arrive as exceptions; the log would repeat them
 
 

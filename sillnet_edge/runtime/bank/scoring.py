@@ -127,7 +127,7 @@ class Bank:
         return float((self.unknown @ embedding).max(initial=-1))
 
     def shortlist(self, embedding: Floats, most: int) -> list[Candidate]:
-        """The nearest looks, each at its best turn; then the nearest at a turn that its class forbids."""
+        """The nearest looks, each at its best turn; the nearest at its second best; and a forbidden one."""
         assert self._turned is not None
         turned = (self._turned.reshape(-1, len(embedding)) @ embedding).reshape(-1, TURNS - 1)
         scores = np.hstack([(self._upright @ embedding)[:, None], turned])
@@ -135,13 +135,17 @@ class Bank:
         allowed[~self._turns, 1:] = forbidden[self._turns] = -1
         forbidden[:, [0, 1, -1]] = -1  # the next turns are within a class's own tolerance
 
-        def best_of(table: Floats) -> Candidate:
-            look, turn = divmod(int(table.argmax()), TURNS)
+        def at_best(table: Floats, look: int) -> Candidate:
+            turn = int(table[look].argmax())
             score = float(table[look, turn])
             table[look, np.arange(turn - 1, turn + 2) % TURNS] = -1
             return Candidate(*self._looks[look], turn * 360 / TURNS, score, self._thresholds[look])
 
-        return [*(best_of(allowed) for _ in range(most)), best_of(forbidden)]
+        nearest = np.argsort(-allowed.max(1))[:most].tolist()
+        return [
+            *(at_best(allowed, look) for look in [*nearest, nearest[0]]),
+            at_best(forbidden, int(forbidden.argmax()) // TURNS),
+        ]
 
     def _match(self, best: int, score: float, rival: float) -> Match:
         """A class must reach its threshold, and beat the nearest thing taught to be rejected."""

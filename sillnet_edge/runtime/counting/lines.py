@@ -30,6 +30,7 @@ class _Path:
     sightings: int = 0
     is_over_line: bool = False  # where it last changed sides, and not beyond the line's ends
     is_counted: bool = False
+    is_resumed: bool = False
 
 
 class LineCounter:
@@ -77,8 +78,11 @@ class LineCounter:
         if time > path.time:
             share = max(0.2, 1 / max(1, path.sightings))
             path.velocity += share * ((point - path.point) / (time - path.time) - path.velocity)
+        # A lost track's name stands until the new one has its own.
+        is_new = path.track != reading.track or (path.is_resumed and not reading.label)
+        path.label, path.is_resumed = reading.label or (path.label if is_new else None), is_new
         path.track, path.point, path.time, path.size = reading.track, point, time, size
-        path.label, path.sightings = reading.label or path.label, path.sightings + 1
+        path.sightings += 1
         self._paths[path.track] = path
         return path
 

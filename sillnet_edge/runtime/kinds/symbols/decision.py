@@ -15,12 +15,13 @@ from sillnet_edge.runtime.kinds.symbols.merit import (
     rank,
 )
 
-_SHORTLIST = 3
+_SHORTLIST = 4
 # Cosines: below its threshold or behind the best, by which a candidate is not worth aligning.
 _BEYOND_RESCUE, _FURTHEST_BEHIND = 0.12, 0.25
 # A symbol is taken to be upright unless a forbidden turn ranks this much higher.
 _FORBIDDEN_HANDICAP, _NEARLY_SYMMETRIC = 0.15, 0.25
-_CERTAIN = 6.0
+_CERTAIN, _BEYOND_DOUBT = 6.0, 3.0  # log odds
+_OUT_OF_REACH, _TIED = 0.15, 0.0  # differences of rank
 
 
 class Option(NamedTuple):
@@ -34,7 +35,17 @@ def plausible(detection: Detection, bank: Bank) -> list[Candidate]:
     shortlist = bank.shortlist(detection.embedding, _SHORTLIST)
     least = max(candidate.score for candidate in shortlist) - _FURTHEST_BEHIND
     slack = _BEYOND_RESCUE - detection.threshold_margin
-    return [c for c in shortlist if c.score >= max(least, c.threshold - slack)]
+    kept = [c for c in shortlist if c.score >= max(least, c.threshold - slack)]
+    return sorted(kept, key=lambda candidate: -candidate.score)
+
+
+def can_rival(candidate: Candidate, options: list[Option]) -> bool:
+    return not any(
+        o.is_allowed
+        and o.verification.merit > _BEYOND_DOUBT
+        and o.rank > candidate.score + _OUT_OF_REACH
+        for o in options
+    )
 
 
 def _is_allowed(candidate: Candidate, turn: float, bank: Bank) -> bool:
@@ -77,7 +88,17 @@ def _choose(options: list[Option]) -> Verification | None:
             return best.verification
         reason = f"turned by {turned.turn:.0f}°, and that class is upright only"
         return turned.verification._replace(merit=-_CERTAIN, reason=reason)
-    return best.verification if best else None
+    return _unless_tied(best, options) if best else None
+
+
+def _unless_tied(best: Option, options: list[Option]) -> Verification:
+    """If it is not exactly one class, and another fits about as well, a name would be a guess."""
+    chosen = best.verification
+    for other, other_rank, _, is_allowed in options:
+        is_close = is_allowed and other.merit > 0 and best.rank - other_rank < _TIED
+        if is_close and other.name != chosen.name and 0 < chosen.merit < _BEYOND_DOUBT:
+            return chosen._replace(merit=-0.5, reason=f"as much like {other.name}")
+    return chosen
 
 
 def decide(detection: Detection, options: list[Option], bank: Bank) -> Detection:

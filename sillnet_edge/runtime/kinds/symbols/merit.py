@@ -69,4 +69,8 @@ def difference(places: Floats) -> str:
     weights = np.exp(places - places.max()).reshape(side, side)
     thirds = np.linspace(0, 3, side)
     row, column = (min(2, int(thirds @ weights.sum(axis) / weights.sum())) for axis in (1, 0))
+    return differing_at(column, row)
+
+
+def differing_at(column: int, row: int) -> str:
     return "differs at the " + f"{_ROWS[row]} {_COLUMNS[column]}".replace("middle centre", "centre")

@@ -16,16 +16,18 @@ from sillnet_edge.runtime.kinds.symbols.cast import without_cast
 from sillnet_edge.runtime.kinds.symbols.comparison import Comparer, Pair, Template
 from sillnet_edge.runtime.kinds.symbols.decision import (
     Option,
+    can_rival,
     decide,
     plausible,
     with_drawing,
     without_drawing,
 )
-from sillnet_edge.runtime.kinds.symbols.merit import Evidence
+from sillnet_edge.runtime.kinds.symbols.merit import Evidence, differing_at
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import File, StoredPicture
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
+from sillnet_edge.vision.misprint import misprint
 from sillnet_edge.vision.pairs import SPAN, turn_of
 from sillnet_edge.vision.registration import Pattern
 from sillnet_edge.vision.resize import stretch
@@ -34,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 _WORTH_A_SECOND_HEARING = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
+_WORTH_PROOFREADING, _MISPRINTED = 3.0, -3.0  # log odds
 
 
 class _Case(NamedTuple):
@@ -69,36 +72,22 @@ class SymbolVerifier(Verifier):
     def verify(
         self, found: Sequence[tuple[Pixels, Detection]], context: Context
     ) -> list[Detection]:
-        options: list[list[Option]] = [[] for _ in found]
-        cases: list[tuple[int, _Case]] = []
-        for place, (rgb, detection) in enumerate(found):
-            for candidate in plausible(detection, context.bank):
-                if template := self._template(context, candidate.name, candidate.look):
-                    cases.append((place, _Case(rgb, detection, candidate, template)))
-                elif candidate.look >= len(context.bank.classes[candidate.name].verified):
-                    options[place].append(without_drawing(candidate, detection, context.bank))
-        memo = {} if context.memo is None else context.memo
-        if fresh := [case for _, case in cases if case.key not in memo]:
-            memo.update(
-                zip((case.key for case in fresh), self._examine(fresh, context), strict=True)
-            )
-        for place, case in cases:
-            pair, odds, places, straightened = memo[case.key]
-            # The whole frame is looked at only in case it is a crop, and its size proves nothing.
-            is_whole_frame = case.detection.confidence == 0
-            evidence = Evidence(
-                case.candidate,
-                case.detection.threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
-                odds,
-                places,
-                straightened,
-                0 if is_whole_frame else cv2.contourArea(pair.corners) ** 0.5,
-                turn_of(pair.corners, pair.template.aspect),
-                pair.template.is_bare,
-            )
-            options[place].append(with_drawing(evidence, pair, context.bank))
+        waiting = [self._cases(rgb, detection, context) for rgb, detection in found]
+        options = [
+            [without_drawing(c, detection, context.bank) for c in photographed]
+            for (_, detection), (_, photographed) in zip(found, waiting, strict=True)
+        ]
+        # The likeliest first, since the others need no look once that one is beyond doubt.
+        self._weigh([cases[:1] for cases, _ in waiting], options, context)
+        rivals = (
+            [case for case in cases[1:] if can_rival(case.candidate, own)]
+            for (cases, _), own in zip(waiting, options, strict=True)
+        )
+        self._weigh(list(rivals), options, context)
         return [
-            self._reboxed(rgb, decide(detection, own, context.bank), context)
+            self._reboxed(
+                rgb, self._proofread(rgb, decide(detection, own, context.bank), context), context
+            )
             for (rgb, detection), own in zip(found, options, strict=True)
         ]
 
@@ -130,6 +119,61 @@ class SymbolVerifier(Verifier):
 
     def close(self) -> None:
         self._comparer.close()
+
+    def _cases(
+        self, rgb: Pixels, detection: Detection, context: Context
+    ) -> tuple[list[_Case], list[Candidate]]:
+        """The drawings to compare it with, the likeliest first; and the looks that only photos taught."""
+        cases, photographed = [], []
+        for candidate in plausible(detection, context.bank):
+            if template := self._template(context, candidate.name, candidate.look):
+                cases.append(_Case(rgb, detection, candidate, template))
+            elif candidate.look >= len(context.bank.classes[candidate.name].verified):
+                photographed.append(candidate)
+        return cases, photographed
+
+    def _weigh(
+        self, cases: Sequence[Sequence[_Case]], options: Sequence[list[Option]], context: Context
+    ) -> None:
+        """Adds to each find's options."""
+        memo = {} if context.memo is None else context.memo
+        if fresh := [case for own in cases for case in own if case.key not in memo]:
+            memo.update(
+                zip((case.key for case in fresh), self._examine(fresh, context), strict=True)
+            )
+        for own, its_options in zip(cases, options, strict=True):
+            for case in own:
+                pair, odds, places, straightened = memo[case.key]
+                # The whole frame is looked at only in case it is a crop, and its size proves nothing.
+                is_whole_frame = case.detection.confidence == 0
+                evidence = Evidence(
+                    case.candidate,
+                    case.detection.threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
+                    odds,
+                    places,
+                    straightened,
+                    0 if is_whole_frame else cv2.contourArea(pair.corners) ** 0.5,
+                    turn_of(pair.corners, pair.template.aspect),
+                    pair.template.is_bare,
+                )
+                its_options.append(with_drawing(evidence, pair, context.bank))
+
+    def _proofread(self, rgb: Pixels, detection: Detection, context: Context) -> Detection:
+        """A doubtful name is held against the drawing once more, pixel by pixel."""
+        known = detection.verification
+        if not (
+            known
+            and 0 < known.merit < _WORTH_PROOFREADING
+            and known.corners is not None
+            and context.bank.classes[known.name].verified[known.look]
+            and (pattern := self.pattern(known, context))
+            and (place := misprint(rgb, pattern, known.corners))
+        ):
+            return detection
+        reason = differing_at(*(int(3 * share) for share in place))
+        return detection.with_verification(
+            known._replace(merit=_MISPRINTED, reason=reason), detection.match.score
+        )
 
     def _examine(
         self, cases: Sequence[_Case], context: Context
