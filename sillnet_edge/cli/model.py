@@ -48,7 +48,12 @@ def train(
     ] = None,
     tuned: Annotated[Path | None, Option(help="For objects: the result of `tune`.")] = None,
     input_size: options.InputSize = None,
-    steps: Annotated[int | None, Option(min=0, help="How long to tune the network.")] = None,
+    steps: Annotated[
+        int | None,
+        Option(
+            min=0, help="How long to tune the network. By default, symbols are tuned if it helps."
+        ),
+    ] = None,
     seed: Annotated[
         int | None, Option(min=0, max=2**31 - 1, help="For the random numbers.")
     ] = None,

@@ -1,1 +1,1 @@
-"""Training: the only package that needs torch."""
+"""Training: the only package that may need torch. Fitting drawings does not."""

@@ -1,4 +1,4 @@
-"""`train`, `tune` and `pretrain`. Each checks its input first, and only then loads torch."""
+"""`train`, `tune` and `pretrain`. Each checks its input before it loads torch, if it does."""
 
 import logging
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from sillnet_edge.store.manifest import require_width
 from sillnet_edge.support import extras
 from sillnet_edge.support.arguments import require_count, require_path
 from sillnet_edge.train import dataset
+from sillnet_edge.train.commit import commit
 from sillnet_edge.train.options import JitterResult, TrainOptions, read_tuned
 from sillnet_edge.train.symbols.pretrain.recipe import (
     FINDER,
@@ -99,9 +100,6 @@ def train(
     if not wanted and has_model(model) and not drop_options:
         asked = Model.open(model).manifest.options.kind
         wanted = kinds.named(asked) if asked else None
-    if not extras.has("train"):  # so that one install is enough
-        is_photos = data and dataset.has_only_photos(Path(data))
-        extras.require(wanted.extra if wanted else "photos" if is_photos else "train")
     training_set = (
         dataset.TrainingSet() if data is None else dataset.from_folder(Path(data), wanted)
     )
@@ -124,15 +122,12 @@ def train(
         logger.info("Learning %d classes of kind %s", len(training_set.classes), chosen.name)
         if data and not wanted and not chosen.from_drawings:
             logger.info("If they are flat signs, labels or logos, --kind symbols is much faster")
-
-        from sillnet_edge.train.commit import commit
-
         learn = import_module(f"{__package__}.{chosen.name}.learn").learn
         if drop_lights:
             change.set_lights(b"")
         trained = commit(learn(training_set, options), training_set, options, change)
     if before and before.manifest.precision != "fp32":
-        logger.info("The network is new: run export --%s again", before.manifest.precision)
+        logger.info("The network is new: run export again")
     return trained
 
 

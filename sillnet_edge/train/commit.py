@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from sillnet_edge.data.examples import identified
 from sillnet_edge.export.agreement import compare
@@ -20,12 +19,15 @@ from sillnet_edge.store.atomic import digest
 from sillnet_edge.store.change import Change
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import FORMAT, Manifest
-from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.names import UNKNOWN
 from sillnet_edge.support.progress import track
 from sillnet_edge.train.dataset import TrainingSet
 from sillnet_edge.train.options import TrainOptions
 from sillnet_edge.vision.crop import CropRule
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ _PROBES = 64
 @dataclass(frozen=True)
 class Trained:
     crop: CropRule
-    network: Callable[[Tensor], Tensor]
+    network: "Callable[[Tensor], Tensor] | None"  # what the live graph must agree with, if tuned
     graphs: dict[str, bytes]  # by role
     repository: Pixels
     enroller: Enroller
@@ -74,11 +76,17 @@ def commit(
     draft = Draft(change, Model(change.folder, manifest), enroller)
     _fill(draft, training_set)
 
-    with torch.no_grad():
-        expected = torch.cat([trained.network(b) for b in torch.from_numpy(crops).split(32)])
-    output = run_on_cpu(live, crops)
-    logger.info("%s", compare("fp32 graph", "fp32", draft.bank, output, expected.numpy()).require())
+    if trained.network:
+        output, expected = run_on_cpu(live, crops), _run_in_torch(trained.network, crops)
+        logger.info("%s", compare("fp32 graph", "fp32", draft.bank, output, expected).require())
     return draft.commit(f"train: {len(draft.vectors)} classes")
+
+
+def _run_in_torch(network: "Callable[[Tensor], Tensor]", crops: Pixels) -> Floats:
+    import torch
+
+    with torch.no_grad():
+        return torch.cat([network(batch) for batch in torch.from_numpy(crops).split(32)]).numpy()
 
 
 def _fill(draft: Draft, training_set: TrainingSet) -> None:

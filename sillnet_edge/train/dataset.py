@@ -143,12 +143,6 @@ def _beside_splits(data: Path, splits: dict[str, Path]) -> dict[str, ClassFiles]
     return dict(sorted(found.items()))
 
 
-def has_only_photos(data: Path) -> bool:
-    """A guess from the files' names alone."""
-    pictures = folders.pictures_under(data, documents=True)
-    return bool(pictures) and not any(p.suffix.lower() == ".png" or is_vector(p) for p in pictures)
-
-
 def read_validation(folder: Path, training_set: TrainingSet) -> dict[str, list[Example]]:
     return {
         name: [

@@ -47,6 +47,12 @@ class TrainOptions:
     reference_light: Vector | None = None
     tensorboard: Path | None = None
 
+    @property
+    def asks_for_tuning(self) -> bool:
+        """For symbols, which are otherwise tuned only if that would help."""
+        is_large = self.input_size not in (None, INPUT_SIZES[0])
+        return bool(self.steps or self.base or self.tensorboard or is_large)
+
     def to_store(self) -> StoredOptions:
         return StoredOptions(self.kind, self.input_size, self.steps, self.any_rotation, self.width)
 
@@ -84,7 +90,7 @@ class TrainOptions:
     def require_fit(self, kind: Kind) -> None:
         """An option that this kind would ignore is a mistake."""
         size = self.input_size
-        extras.require(kind.extra)
+        require_device(self.device)
         if not kind.from_drawings:
             if self.base or self.preset == "paper" or self.width:
                 raise InputError(
@@ -103,6 +109,8 @@ class TrainOptions:
             )
         elif not self.base and size not in (None, *INPUT_SIZES):
             raise InputError(f"the input size is {' or '.join(map(str, INPUT_SIZES))}, not {size}")
+        if self.asks_for_tuning or not kind.from_drawings:
+            extras.require(kind.extra)
 
 
 class JitterResult(Struct, frozen=True):
@@ -121,6 +129,11 @@ class JitterResult(Struct, frozen=True):
         accuracy = self.vectors_accuracy
         error = (accuracy * (1 - accuracy) / max(1, self.photos)) ** 0.5
         return self.jitter if self.jitter_accuracy > accuracy + error else None
+
+
+def require_device(name: str) -> None:
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"{name!r} is not a device: use auto, cpu or cuda")
 
 
 def read_tuned(path: Path) -> JitterResult:

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import ImageDraw
+from safetensors.numpy import load_file
 from scenes import SIGNS, photo, placard, save, scene
 
 from sillnet_edge import InputError, Recognizer, enroll
@@ -19,8 +20,7 @@ torch = pytest.importorskip("torch")
 
 from sillnet_edge.train.common import losses  # noqa: E402
 from sillnet_edge.train.finder.network import FinderNet  # noqa: E402
-from sillnet_edge.train.symbols import base, learn, network  # noqa: E402
-from sillnet_edge.train.symbols.graphs import renderer_file  # noqa: E402
+from sillnet_edge.train.symbols import base, learn, network, shipped, tuning  # noqa: E402
 from sillnet_edge.train.symbols.pretrain import loop  # noqa: E402
 from sillnet_edge.train.symbols.render.renderer import Renderer  # noqa: E402
 from sillnet_edge.train.symbols.synthetic.fonts import find_fonts  # noqa: E402
@@ -133,11 +133,8 @@ def test_what_train_left_out_stays_out_and_a_retrain_repeats_its_options(
 def test_fine_print_gets_the_larger_input():
     texts = ("MAXIMUM LOAD 300 KG PER BAY", "MAXIMUM LOAD 800 KG PER BAY")
     classes = {text: [dataset.Example(np.asarray(placard(text, aspect=3)))] for text in texts}
-    shipped = base.Base.load(base.SHIPPED)
-    assert (
-        learn._tune(shipped, dataset.TrainingSet(classes), TrainOptions(device="cpu")).input_size
-        == 96
-    )
+    start, options = base.Base.load(shipped.BASE), TrainOptions(device="cpu")
+    assert tuning.tune(start, dataset.TrainingSet(classes), options).input_size == 96
 
 
 def test_the_shipped_weights_are_small():
@@ -185,9 +182,26 @@ def test_the_shipped_renderers_are_those_of_the_code(size):
     renderer, (rgba, traits) = Renderer(size), prepare_drawing(np.asarray(SIGNS["stop"]), size)
     inputs = {"rgba": np.stack([rgba] * 16), "traits": np.stack([traits] * 16)}
     inputs["numbers"] = renderer.roll(16).numpy()
-    [shipped] = cpu_session(renderer_file(size).read_bytes()).run(None, inputs)
+    [rendered] = cpu_session(shipped.renderer(size)).run(None, inputs)
     expected = renderer(*map(torch.from_numpy, inputs.values()))[0].numpy()
-    assert np.abs(shipped - expected).mean() < 0.05, "run make renderers"
+    assert np.abs(rendered - expected).mean() < 0.05, "run make graphs"
+
+
+@torch.no_grad()
+def test_the_shipped_graphs_are_those_of_the_code():
+    loaded, pair = base.Base.load(shipped.BASE), PairNets.load()
+    graphs = shipped.base_graphs(load_file(shipped.BASE)) | shipped.classless_graphs()
+    random = np.random.default_rng(0)
+    for role, module, shape in [
+        ("fp32", loaded.network, (48, 48, 3)),
+        ("extractor", lambda pixels: loaded.network.separate(pixels)[0], (48, 48, 3)),
+        ("finder-fp32", FinderNet.load("symbols"), (64, 80, 3)),
+        ("aligner-fp32", pair.aligner, (64, 64, 8)),
+        ("verifier-fp32", lambda pixels: pair.verifier(pixels)[0], (64, 64, 8)),
+    ]:
+        pixels = random.integers(256, size=(3, *shape), dtype=np.uint8)
+        output = cpu_session(graphs[role]).run(None, {"pixels": pixels})[0]
+        assert np.allclose(output, module(torch.from_numpy(pixels)), atol=2e-3), "run make graphs"
 
 
 def test_pida_is_the_distance_from_the_class_mean():

@@ -7,7 +7,8 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from sillnet_edge.errors import BackendUnavailableError, InputError
+from sillnet_edge.errors import BackendUnavailableError
+from sillnet_edge.train.options import require_device
 
 logger = logging.getLogger(__name__)
 
@@ -15,8 +16,7 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 
 def pick_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise InputError(f"{name!r} is not a device: use auto, cpu or cuda")
+    require_device(name)
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():

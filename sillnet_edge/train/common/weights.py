@@ -1,7 +1,9 @@
 """Weights files."""
 
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
@@ -14,6 +16,10 @@ def half_precision(module: nn.Module) -> dict[str, Tensor]:
         name: (value.half() if value.ndim > 1 else value).cpu().contiguous()
         for name, value in module.state_dict().items()
     }
+
+
+def as_arrays(module: nn.Module) -> dict[str, NDArray[Any]]:
+    return {name: value.cpu().numpy() for name, value in module.state_dict().items()}
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

@@ -14,8 +14,9 @@ from sillnet_edge.train.common.weights import half_precision, read_tensors
 from sillnet_edge.train.symbols.network import Reconstructors, SillNet
 from sillnet_edge.train.symbols.paper.presets import make_network
 from sillnet_edge.train.symbols.pretrain.recipe import Architecture
+from sillnet_edge.train.symbols.shipped import BASE
 
-SHIPPED = Path(__file__).with_name("base.safetensors")
+SHIPPED = BASE
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Base:
             network = make_network(architecture, architecture.size).eval()
             arrays = (tensors.pop(key).numpy() for key in _ARRAYS.values())
             base = cls(architecture, network, Reconstructors().eval(), *arrays)
-            base._modules().load_state_dict(tensors)
+            base.modules().load_state_dict(tensors)
         except (KeyError, RuntimeError, msgspec.DecodeError):
             raise InputError(f"{path} is not a base: make one with sillnet-edge pretrain") from None
         return base
@@ -45,9 +46,9 @@ class Base:
     def to_bytes(self) -> bytes:
         arrays = {key: torch.from_numpy(getattr(self, name)) for name, key in _ARRAYS.items()}
         metadata = {"architecture": msgspec.json.encode(self.architecture).decode()}
-        return save(half_precision(self._modules()) | arrays, metadata)
+        return save(half_precision(self.modules()) | arrays, metadata)
 
-    def _modules(self) -> nn.Module:
+    def modules(self) -> nn.Module:
         return nn.ModuleDict({"network": self.network, "reconstructors": self.reconstructors})
 
 

@@ -1,17 +1,16 @@
-"""The ONNX graphs of a trained model."""
+"""Exports the symbols' networks to ONNX. Run as a program, it remakes the shipped graphs."""
 
-from functools import cache
-from pathlib import Path
-
+import onnx
 import torch
 from torch import Tensor
 
 from sillnet_edge.data.drawings import drawing_size
 from sillnet_edge.export.from_torch import to_onnx
+from sillnet_edge.train.common.weights import as_arrays
 from sillnet_edge.train.finder.network import FinderNet
+from sillnet_edge.train.symbols import shipped
 from sillnet_edge.train.symbols.base import Base
-from sillnet_edge.train.symbols.network import SillNet, mix
-from sillnet_edge.train.symbols.paper.templates import TemplateProcessing
+from sillnet_edge.train.symbols.network import Reconstructors, SillNet, mix
 from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES
 from sillnet_edge.train.symbols.render.renderer import Renderer, SymbolAugmenter
 from sillnet_edge.train.verifier.networks import PairNets
@@ -20,9 +19,9 @@ from sillnet_edge.vision.pairs import CHANNELS, COARSE, FINE
 _EXAMPLES = 2
 
 
-def export_graphs(network: SillNet, base: Base) -> dict[str, bytes]:
+def export_graphs(network: SillNet, reconstructors: Reconstructors) -> dict[str, bytes]:
     """By role. `fp32` is the live graph."""
-    size, reconstructors = network.input_size, base.reconstructors
+    size = network.input_size
     pixels = {"pixels": torch.zeros(_EXAMPLES, size, size, 3, dtype=torch.uint8)}
     shape = (_EXAMPLES, 3, network.view_size, network.view_size)
     features = {"semantic": torch.zeros(shape), "illumination": torch.zeros(shape)}
@@ -36,9 +35,6 @@ def export_graphs(network: SillNet, base: Base) -> dict[str, bytes]:
         "extractor": to_onnx(network, lambda x: network.separate(x)[:2], pixels, list(features)),
         "classifier": to_onnx(network, lambda *f: network.embed(mix(*f)), features, ["embedding"]),
         "reconstructor": to_onnx(reconstructors, reconstruct, features, ["template", "photo"]),
-        "renderer": export_renderer(TemplateProcessing(size))
-        if base.architecture.published
-        else renderer_file(size).read_bytes(),
     }
 
 
@@ -50,20 +46,6 @@ def export_renderer(renderer: SymbolAugmenter) -> bytes:
         "numbers": renderer.roll(_EXAMPLES),
     }
     return to_onnx(renderer, lambda *d: renderer(*d)[0].byte(), drawings, ["pixels"])
-
-
-def renderer_file(size: int) -> Path:
-    """It has no weights, and exporting it takes longer than tuning, so `make renderers` does that."""
-    return Path(__file__).with_name("render") / f"renderer-{size}.onnx"
-
-
-@cache
-def shipped_graphs() -> dict[str, bytes]:
-    """Those that know no classes, and so are the same in every model."""
-    return {
-        "finder-fp32": export_finder(FinderNet.load("symbols")),
-        **export_comparers(PairNets.load()),
-    }
 
 
 def export_comparers(networks: PairNets) -> dict[str, bytes]:
@@ -82,6 +64,33 @@ def export_finder(finder: FinderNet) -> bytes:
     return to_onnx(finder, finder, pixels, ["output"], free_axes=(0, 1, 2))
 
 
+def _hollow(graph: bytes, owner: str, weights: shipped.Weights) -> bytes:
+    """Without its weights, which get their names in the weights' file. `owner` starts those."""
+    model = onnx.load_from_string(graph)
+    names = {}
+    for tensor in model.graph.initializer:
+        name = owner + tensor.name.partition(".")[2]
+        if name.removesuffix(shipped.FOLDED_BIAS) in weights:
+            names[tensor.name] = tensor.name = name
+            tensor.ClearField("raw_data")
+    for node in model.graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+    serialised: bytes = model.SerializeToString()
+    return serialised
+
+
+def _remake_shipped() -> None:
+    base, finder, pair = Base.load(shipped.BASE), FinderNet.load("symbols"), PairNets.load()
+    graphs = {f"renderer-{size}": export_renderer(Renderer(size)) for size in INPUT_SIZES}
+    graphs["finder-fp32"] = _hollow(export_finder(finder), "", as_arrays(finder))
+    for role, graph in export_comparers(pair).items():
+        graphs[role] = _hollow(graph, role.replace("-fp32", "."), as_arrays(pair))
+    for role, graph in export_graphs(base.network, base.reconstructors).items():
+        owner = "reconstructors." if role == "reconstructor" else "network."
+        graphs[role] = _hollow(graph, owner, as_arrays(base.modules()))
+    for name, graph in graphs.items():
+        shipped.graph_file(name).write_bytes(graph)
+
+
 if __name__ == "__main__":
-    for size in INPUT_SIZES:
-        renderer_file(size).write_bytes(export_renderer(Renderer(size)))
+    _remake_shipped()

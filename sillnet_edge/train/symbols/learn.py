@@ -1,98 +1,126 @@
-"""Adapts a base to the user's symbols."""
+"""Adapts a base to the user's symbols: in closed form, or by tuning where that does better."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
+import numpy as np
+from safetensors.numpy import load_file
 
+from sillnet_edge.data.examples import Example
 from sillnet_edge.errors import InputError
+from sillnet_edge.runtime.backends.onnx_runtime import cpu_session
 from sillnet_edge.runtime.bank.repository import features_from_bytes
 from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
 from sillnet_edge.store.atomic import digest
-from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.support.progress import heartbeat
+from sillnet_edge.support import extras
+from sillnet_edge.support.arrays import Floats, Pixels, unit
+from sillnet_edge.support.progress import track
 from sillnet_edge.train.commit import Trained
-from sillnet_edge.train.common.device import pick_device
-from sillnet_edge.train.common.logs import open_log
 from sillnet_edge.train.dataset import TrainingSet
 from sillnet_edge.train.options import TrainOptions
-from sillnet_edge.train.symbols.base import SHIPPED, Base
-from sillnet_edge.train.symbols.finetune import (
-    ClassPictures,
-    FinetuneResult,
-    FinetuneSettings,
-    augment,
-)
-from sillnet_edge.train.symbols.graphs import (
-    export_graphs,
-    shipped_graphs,
-)
-from sillnet_edge.train.symbols.network import SillNet
-from sillnet_edge.train.symbols.paper.presets import make_augmenter
+from sillnet_edge.train.symbols import shipped
 from sillnet_edge.train.symbols.pretrain.recipe import INPUT_SIZES
+from sillnet_edge.train.symbols.projection import fit_projection
 from sillnet_edge.vision.crop import CropRule
 
 logger = logging.getLogger(__name__)
 
-_WORTH_THE_COST = 0.08  # two copies of one picture come no further apart than this
-_TOO_CLOSE = 0.88  # the cosine between two tuned classes at which photos start to be confused
+_COPIES, _BATCH = 32, 32
+_MANY_PHOTOS = 200
+_LOOK_ALIKE = 0.92  # a cosine, after the fit: the base barely sees what the two differ in
 
 
 def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
-    path = options.base or SHIPPED
-    base = Base.load(path)
-    if options.preset not in (None, base.architecture.preset):
-        raise InputError(
-            f"{path} is of the {base.architecture.preset} preset, not {options.preset}"
+    if options.asks_for_tuning:
+        return _tuned(training_set, options)
+    fitted, means = _fitted(training_set, options)
+    if options.steps is None and (reason := _reason_to_tune(training_set, means)):
+        if extras.has("train"):
+            logger.info("%s, so the network is tuned; --steps 0 leaves that out", reason)
+            return _tuned(training_set, options)
+        logger.warning(
+            "%s, so tuning the network would do better: run %s, and train again",
+            *(reason, extras.install_command("train")),
         )
-    made: dict[str, str | int] = {"base": digest(path.read_bytes())}
-    if options.base:
-        made |= {"own_base": path.name, "preset": base.architecture.preset}
-    network = _tune(base, training_set, options).cpu()
-    size = network.input_size
-    with heartbeat("Writing the graphs"):
-        graphs = export_graphs(network, base) | shipped_graphs()
-    backgrounds = _embed(network, base.backgrounds)
+    return fitted
+
+
+def _reason_to_tune(training_set: TrainingSet, means: Floats) -> str | None:
+    photos = sum(not example.drawn for own in training_set.classes.values() for example in own)
+    if photos >= _MANY_PHOTOS:
+        return f"There are {photos} photos"
+    cosines, names = np.triu(means @ means.T, 1), list(training_set.classes)
+    first, second = divmod(int(cosines.argmax()), len(names))
+    is_close = cosines.max() > _LOOK_ALIKE
+    return f"{names[first]!r} and {names[second]!r} are look-alikes" if is_close else None
+
+
+def _fitted(training_set: TrainingSet, options: TrainOptions) -> tuple[Trained, Floats]:
+    """Also each class's mean embedding, at length 1."""
+    weights, size = load_file(shipped.BASE), INPUT_SIZES[0]
+    stored = weights["repository"], weights["backgrounds"]
+    graphs = shipped.base_graphs(weights)
+    unfitted = _assemble(graphs, size, *stored, options).enroller
+    assert isinstance(unfitted, SymbolEnroller)
+    copies = np.stack(
+        [
+            unfitted.embed(unfitted.sample(_typical(examples), _COPIES, options.seed))
+            for examples in track(training_set.classes.values(), "Fitting the classes")
+        ]
+    )
+    anchors = np.concatenate([_embed(graphs, weights["strangers"]), unfitted.backgrounds])
+    projection = fit_projection(copies, anchors)
+    fitted = _assemble(shipped.base_graphs(weights, projection), size, *stored, options)
+    return fitted, unit(unit(copies @ projection).mean(1))
+
+
+def _typical(examples: Sequence[Example]) -> Sequence[Example]:
+    """One look of a class, so that the fit is not asked to make different looks the same."""
+    return [example for example in examples if example.drawn][:1] or examples
+
+
+def _tuned(training_set: TrainingSet, options: TrainOptions) -> Trained:
+    from sillnet_edge.train.symbols.base import Base
+    from sillnet_edge.train.symbols.tuning import graphs_of, tune
+
+    path = options.base or shipped.BASE
+    base = Base.load(path)
+    preset = base.architecture.preset
+    if options.preset not in (None, preset):
+        raise InputError(f"{path} is of the {preset} preset, not {options.preset}")
+    network = tune(base, training_set, options).cpu()
+    trained = _assemble(
+        graphs_of(base, network), network.input_size, base.repository, base.backgrounds, options
+    )
+    own = {"own_base": path.name, "preset": preset} if options.base else {}
+    return replace(trained, network=network, made=trained.made | own | {"method": "tuning"})
+
+
+def _assemble(
+    graphs: dict[str, bytes],
+    size: int,
+    repository: Pixels,
+    backgrounds: Pixels,
+    options: TrainOptions,
+) -> Trained:
+    graphs = graphs | shipped.classless_graphs()
+    embedded = _embed(graphs, backgrounds)
     enroller = SymbolEnroller(
-        graphs.__getitem__, size, base.repository, backgrounds, options.lighting, verifies=True
+        graphs.__getitem__, size, repository, embedded, options.lighting, verifies=True
     )
-    return Trained(CropRule(size), network, graphs, base.repository, enroller, made)
+    made: dict[str, str | int] = {
+        "base": digest((options.base or shipped.BASE).read_bytes()),
+        "method": "closed form",
+    }
+    return Trained(CropRule(size), None, graphs, repository, enroller, made)
 
 
-def _tune(base: Base, training_set: TrainingSet, options: TrainOptions) -> SillNet:
-    """At the small input, unless only the large one tells the classes apart."""
-    classes, device = list(training_set.classes.values()), pick_device(options.device)
-    photos = sum(not example.drawn for examples in classes for example in examples)
-
-    def at(size: int) -> FinetuneResult:
-        settings = FinetuneSettings.of(base.architecture, size, photos)
-        settings = settings if options.steps is None else replace(settings, steps=options.steps)
-        pictures = ClassPictures(classes, make_augmenter(base.architecture, size), device)
-        with open_log(options.tensorboard and options.tensorboard / f"{size}px") as log:
-            return augment(base, pictures, settings, options.lighting, options.seed, log)
-
-    sizes = (base.architecture.size,) if base.architecture.published else INPUT_SIZES
-    if options.input_size not in (None, *sizes):
-        raise InputError(f"this base takes an input of {' or '.join(map(str, sizes))} px")
-    if base.architecture.published:
-        return at(base.architecture.size).network
-    small, large = INPUT_SIZES
-    tuned = at(options.input_size or small)
-    cosines = tuned.means @ tuned.means.T
-    if options.input_size or not (close := cosines.triu(1) > _TOO_CLOSE).any():
-        return tuned.network
-    first, second = (list(training_set.classes)[index] for index in close.nonzero()[0].tolist())
-    logger.info(
-        "%r and %r are hard to tell apart at %d px: trying %d px", first, second, small, large
+def _embed(graphs: dict[str, bytes], stored: Pixels) -> Floats:
+    """The stored features are mixed already, and mixing one with itself changes nothing."""
+    classifier = cpu_session(graphs["classifier"])
+    mixed = features_from_bytes(stored, classifier.get_inputs()[0].shape[-1])
+    batches = np.split(mixed, range(_BATCH, len(mixed), _BATCH))
+    return np.concatenate(
+        [classifier.run(None, {"semantic": batch, "illumination": batch})[0] for batch in batches]
     )
-    larger = at(large)
-    if ((larger.means @ larger.means.T)[close] < cosines[close] - _WORTH_THE_COST).any():
-        logger.info("Using a %d px input", large)
-        return larger.network
-    return tuned.network
-
-
-@torch.no_grad()
-def _embed(network: SillNet, stored: Pixels) -> Floats:
-    features = torch.from_numpy(features_from_bytes(stored, network.view_size))
-    return torch.cat([network.embed(batch) for batch in features.split(64)]).numpy()
