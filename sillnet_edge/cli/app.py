@@ -10,11 +10,12 @@ import typer
 
 from sillnet_edge.cli import calibrate, capture, edit, evaluate, model, pretrain, run
 from sillnet_edge.errors import InputError, SillnetError
+from sillnet_edge.support.cores import share_the_machine
 from sillnet_edge.support.names import printable
 
 app = typer.Typer(
     help="Recognise things live, in any light, from one drawing or a few photos per class.\n\n"
-    "Start with: train, export --fp16, run --camera d435i.",
+    "Start with: train, export, run --camera d435i.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -50,6 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    share_the_machine()
     # OpenCV's own messages repeat ours.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     warnings.filterwarnings("ignore", "Image size")  # Pillow's limit is below the one we enforce

@@ -1,7 +1,5 @@
 """ONNX Runtime, on the CPU or on CUDA."""
 
-import os
-
 import numpy as np
 import onnxruntime as ort
 
@@ -9,6 +7,7 @@ from sillnet_edge.errors import BackendUnavailableError, InputError, NotInstalle
 from sillnet_edge.runtime.backends.interface import INPUT, OUTPUT, Backend, Outputs, Shape
 from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.cores import usable_cores
 from sillnet_edge.support.extras import gpu_runtime_command
 
 _CUDA = "CUDAExecutionProvider"
@@ -19,7 +18,7 @@ _FATAL_ONLY = 4  # failures arrive as exceptions; the log would repeat them
 
 def session_options() -> ort.SessionOptions:
     options = ort.SessionOptions()
-    options.intra_op_num_threads = min(_MOST_THREADS, len(os.sched_getaffinity(0)))
+    options.intra_op_num_threads = min(_MOST_THREADS, usable_cores())
     options.log_severity_level = _FATAL_ONLY
     options.enable_mem_pattern = False  # it keeps a second copy of the working memory
     # Threads that keep spinning between calls starve the next session, halving the frame rate.

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from sillnet_edge.errors import BackendUnavailableError
+from sillnet_edge.support.cores import usable_cores
 from sillnet_edge.train.options import require_device
 
 logger = logging.getLogger(__name__)
@@ -17,6 +18,7 @@ _Module = TypeVar("_Module", bound=nn.Module)
 
 def pick_device(name: str) -> torch.device:
     require_device(name)
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
