@@ -94,26 +94,29 @@ def train(
     echo(
         f"{model}: {len(manifest.classes)} classes, kind {manifest.kind}, {manifest.crop.size} px input"
     )
-    echo(f"Next: sillnet-edge export --fp16{model_flag(model)}", err=True)
+    echo(f"Next: sillnet-edge export{model_flag(model)}", err=True)
 
 
 def export(
     model: options.ModelFolder = DEFAULT_MODEL,
-    fp16: Annotated[bool, Option("--fp16", help="For a GPU. The default.")] = False,
-    int8: Annotated[bool, Option("--int8", help="The fastest, on CPUs too.")] = False,
+    fp16: Annotated[bool, Option("--fp16", help="Only FP16, for a GPU.")] = False,
+    int8: Annotated[bool, Option("--int8", help="Only INT8, which suits CPUs too.")] = False,
     fp32: Annotated[bool, Option("--fp32", help="Go back to full precision.")] = False,
 ) -> None:
-    """Write a faster graph, check it, and build its engine.
+    """Write faster graphs, check them, and build their engines.
 
-    `run` uses what was exported last.
+    With no precision named, it writes each that passes its check, and each backend runs its
+    fastest. After a named one, `run` uses nothing coarser.
 
-    Example: sillnet-edge export --fp16
+    Example: sillnet-edge export
     """
     if fp16 + int8 + fp32 > 1:
         raise InputError("give only one of --fp16, --int8 and --fp32")
     from sillnet_edge.export import precision
 
-    exported = precision.export(model, "int8" if int8 else "fp32" if fp32 else "fp16")
+    exported = precision.export(
+        model, "int8" if int8 else "fp16" if fp16 else "fp32" if fp32 else None
+    )
     for agreement in exported.agreements:
         echo(agreement)
     echo(f"Wrote {exported.graph}")

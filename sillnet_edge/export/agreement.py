@@ -39,7 +39,7 @@ class Agreement:
         if not (
             self.crops and self.same >= least_share * self.crops and self.worst_gap <= widest_gap
         ):
-            raise DisagreementError(f"{self}; that is too far apart, so nothing was changed")
+            raise DisagreementError(f"{self}; that is too far apart, so it was not kept")
         return self
 
 

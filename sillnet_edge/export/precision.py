@@ -1,12 +1,13 @@
-"""The `export` command: write a precision, check it, and make it the one that `run` uses."""
+"""The `export` command: write faster graphs, check them, and let `run` use them."""
 
+import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import onnx
 
-from sillnet_edge.errors import BackendUnavailableError, InputError
+from sillnet_edge.errors import BackendUnavailableError, DisagreementError, EngineError, InputError
 from sillnet_edge.export.agreement import Agreement, compare, stored_examples
 from sillnet_edge.export.fp16 import to_fp16
 from sillnet_edge.export.int8 import convolutions_to_int8, to_int8
@@ -18,62 +19,93 @@ from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
 from sillnet_edge.store.manifest import PRECISIONS, Precision
-from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.progress import heartbeat
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Exported:
-    graph: Path
+    graph: Path  # the coarsest that was written
     agreements: list[Agreement]
     no_engine_because: str | None
 
 
-def export(model: Folder = "model", precision: Precision = "fp16") -> Exported:
-    if precision not in PRECISIONS:
+def export(model: Folder = "model", precision: Precision | None = None) -> Exported:
+    """With no precision named, each that passes its check. Each backend then runs its fastest."""
+    if precision not in (None, *PRECISIONS):
         raise InputError(f"{precision!r} is not a precision: use {', '.join(PRECISIONS)}")
-    with changing_model(model) as change, heartbeat(f"Writing and checking the {precision} graph"):
-        before, manifest = change.model, change.model.manifest
-        kind = kinds.of(manifest)
-        bank, enroller = Bank.load(before), kind.enroller_on_site(before)
-        examples, fp32 = stored_examples(before), before.read_graph("fp32")
-        graphs = {"fp32": fp32}
-        if precision == "fp16":
-            graphs["fp16"] = to_fp16(fp32)
-        elif precision == "int8":
-            plan = kind.int8_plan(onnx.load_from_string(fp32).graph)
-            calibration = enroller.trial_crops(examples, seed=2)
-            graphs["int8"], graphs[INT8_FOR_CPU] = to_int8(fp32, plan, calibration)
+    with changing_model(model) as change, heartbeat("Writing and checking the graphs"):
+        exporter, manifest = _Exporter(change.model), change.model.manifest
+        coarsest: Precision = "fp32"
+        for wanted in [precision] if precision else PRECISIONS[1:]:
+            try:
+                exporter.add(wanted)
+                coarsest = wanted
+            except (DisagreementError, EngineError) as reason:
+                if precision:
+                    raise
+                logger.warning("Leaving out %s: %s", wanted, reason)
+        files = manifest.files | {
+            role: change.add(role, "onnx", graph, manifest.network)
+            for role, graph in exporter.graphs.items()
+        }
+        exported = msgspec.structs.replace(manifest, files=files, precision=coarsest)
+        change.commit(exported, f"export --{precision}" if precision else "export")
+    graph = Path(model, files[coarsest].name)
+    return Exported(graph, exporter.agreements, exporter.no_engine_because)
 
-        if precision != "fp32":
-            graphs |= _auxiliary(before, kind.auxiliary_probes(before), precision)
 
-        crops = enroller.trial_crops(examples, seed=1)
-        reference = run_on_cpu(fp32, crops)
+class _Exporter:
+    """Gathers the graphs that have passed their checks."""
+
+    def __init__(self, model: Model) -> None:
+        self.graphs: dict[str, bytes] = {}
+        self.agreements: list[Agreement] = []
+        self.no_engine_because: str | None = None
+        self._model, self._kind = model, kinds.of(model.manifest)
+        self._bank, self._enroller = Bank.load(model), self._kind.enroller_on_site(model)
+        self._examples, self._fp32 = stored_examples(model), model.read_graph("fp32")
+        self._crops = self._enroller.trial_crops(self._examples, seed=1)
+        self._reference = run_on_cpu(self._fp32, self._crops)
+
+    def add(self, precision: Precision) -> None:
+        """All of that precision's graphs or, if one fails, none."""
+        graphs = self._convert(precision)
         agreements = [
-            compare(f"{role} graph", precision, bank, run_on_cpu(graph, crops), reference).require()
+            self._check(f"{role} graph", precision, run_on_cpu(graph, self._crops))
             for role, graph in graphs.items()
-            if role.startswith(precision)
         ]
-        candidate = replace(
-            Graphs.of(before), read=graphs.__getitem__, available=graphs, preferred=precision
+        candidate = {"fp32": self._fp32} | graphs
+        if precision != "fp32":
+            graphs |= _auxiliary(self._model, self._kind.auxiliary_probes(self._model), precision)
+        for_engine = replace(
+            Graphs.of(self._model),
+            read=candidate.__getitem__,
+            available=candidate,
+            preferred=precision,
         )
         try:
-            with open_backend(["tensorrt"], candidate) as engine:
-                output = engine.run(crops)[OUTPUT]
-            agreements.append(
-                compare(f"{precision} engine", precision, bank, output, reference).require()
-            )
-            no_engine_because = None
+            with open_backend(["tensorrt"], for_engine) as engine:
+                output = engine.run(self._crops)[OUTPUT]
+            agreements.append(self._check(f"{precision} engine", precision, output))
         except BackendUnavailableError as reason:
-            no_engine_because = str(reason)
+            self.no_engine_because = str(reason)
+        self.graphs |= graphs
+        self.agreements += agreements
 
-        del graphs["fp32"]
-        added = {role: change.add(role, "onnx", g, manifest.network) for role, g in graphs.items()}
-        files = manifest.files | added
-        exported = msgspec.structs.replace(manifest, files=files, precision=precision)
-        change.commit(exported, f"export --{precision}")
-    return Exported(Path(model, files[precision].name), agreements, no_engine_because)
+    def _convert(self, precision: Precision) -> dict[str, bytes]:
+        if precision != "int8":
+            return {precision: to_fp16(self._fp32) if precision == "fp16" else self._fp32}
+        plan = self._kind.int8_plan(onnx.load_from_string(self._fp32).graph)
+        calibration = self._enroller.trial_crops(self._examples, seed=2)
+        return dict(
+            zip(("int8", INT8_FOR_CPU), to_int8(self._fp32, plan, calibration), strict=True)
+        )
+
+    def _check(self, subject: str, precision: Precision, output: Floats) -> Agreement:
+        return compare(subject, precision, self._bank, output, self._reference).require()
 
 
 def _auxiliary(model: Model, probes: dict[str, Pixels], precision: Precision) -> dict[str, bytes]:

@@ -6,7 +6,7 @@ from scenes import SIGNS, photo
 
 from sillnet_edge import Recognizer
 from sillnet_edge.errors import DisagreementError
-from sillnet_edge.export import precision
+from sillnet_edge.export import agreement, precision
 from sillnet_edge.runtime.backends.choice import Graphs
 from sillnet_edge.runtime.backends.engine_builder import build_engine
 from sillnet_edge.store.folder import Model
@@ -83,6 +83,18 @@ def test_a_graph_that_disagrees_is_not_kept(model, monkeypatch, factor):
     with pytest.raises(DisagreementError, match="fp16 graph: same answer on"):
         precision.export(model, "fp16")
     assert Model.open(model) == before
+
+
+@pytest.mark.parametrize("is_int8_sound", [True, False])
+def test_a_bare_export_keeps_each_precision_that_passes(model, monkeypatch, caplog, is_int8_sound):
+    if not is_int8_sound:
+        monkeypatch.setitem(agreement._LIMITS, "int8", (1.0, 0.0))
+    precision.export(model)
+    files = Model.open(model).manifest.files
+    assert ("fp16" in files, "int8" in files) == (True, is_int8_sound)
+    assert ("Leaving out int8" in caplog.text) != is_int8_sound
+    with Recognizer(model, backend="cpu") as recognizer:
+        assert recognizer.precision == ("int8" if is_int8_sound else "fp32")
 
 
 def test_graphs_carry_no_paths_from_the_training_machine(trained):

@@ -87,6 +87,13 @@ def test_an_engine_that_answers_wrongly_is_neither_used_nor_cached(gpu, trained,
     assert engines(tmp_path) == []
 
 
+def test_an_int8_engine_that_strays_gives_way_to_fp16(gpu, quantised, monkeypatch, caplog):
+    monkeypatch.setitem(choice._ERROR_LIMITS, "int8", 0.0)
+    with Recognizer(quantised, verify=False) as fast:
+        assert (fast.backend, fast.precision) == ("tensorrt", "fp16")
+    assert "Using FP16 for the recogniser" in caplog.text
+
+
 def test_a_camera_on_the_legacy_stream_does_not_spoil_the_capture(gpu, trained, caplog):
     gpu.shares_legacy_stream = True
     with Recognizer(trained, backend="tensorrt") as fast:

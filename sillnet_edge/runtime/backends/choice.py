@@ -103,7 +103,14 @@ def _open(name: str, graphs: Graphs) -> Backend:
     if name == "tensorrt":
         role = best("int8", "fp16", "fp32")
         check = partial(_check, graphs=graphs)
-        return open_tensorrt(graphs.read(role), _precision(role), graphs.shapes, check)
+        try:
+            return open_tensorrt(graphs.read(role), _precision(role), graphs.shapes, check)
+        except DisagreementError as reason:
+            # The model may have been exported on a machine that could try no engine.
+            if role != "int8" or "fp16" not in graphs.available:
+                raise
+            logger.warning("Using FP16 for the %s: %s", graphs.purpose, reason)
+            return open_tensorrt(graphs.read("fp16"), "fp16", graphs.shapes, check)
     if name == "cuda":  # its provider would only simulate INT8
         role = best("fp16", "fp32")
         return OnnxBackend(
