@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
+from scenes import phone_shot, save
 
 from sillnet_edge import Recognizer, SillnetError
 
@@ -13,13 +15,13 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
-@pytest.hookimpl(tryfirst=True)
+# Workers take whole files in turn, so the slow ones go first and the quick ones even out the ends.
+_SLOWEST_FIRST = ("test_objects", "test_training", "test_presets", "test_main_job", "test_page")
+
+
 def pytest_collection_modifyitems(items):
-    """Tests that share a trained model share a worker, so that it is trained once."""
-    for item in items:
-        for fixture in ("trained", "parts_model"):
-            if fixture in item.fixturenames:
-                item.add_marker(pytest.mark.xdist_group(fixture))
+    places = {stem: place for place, stem in enumerate(_SLOWEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 def pytest_runtest_setup(item):
@@ -61,31 +63,61 @@ def cli():
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    """The sample signs after a bare `train` and `export --fp16`. Read-only.
+def shared_model(tmp_path_factory):
+    """`make(folder)` writes `folder/model`, in whichever worker asks first. The others wait."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
-    Where torch is not installed, SILLNET_TEST_MODEL names such a folder made elsewhere.
-    """
-    folder = tmp_path_factory.mktemp("empty")
-    if given := os.environ.get("SILLNET_TEST_MODEL"):
-        shutil.copytree(given, folder / "model")
-    else:
-        pytest.importorskip("torch")
-        done = _command("train", cwd=folder)
-        assert done.returncode == 0, done.stderr
-        assert "built-in sample signs" in done.stderr
-    done = _command("export", "--fp16", cwd=folder, without=["torch"])
-    assert done.returncode == 0, done.stderr
-    return folder / "model"
+    def get(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name).exists():
+                make(folder := tmp_path_factory.mktemp(f"{name}-"))
+                folder.rename(root / name)
+        return root / name / "model"
+
+    return get
 
 
 @pytest.fixture(scope="session")
-def quantised(trained, tmp_path_factory):
+def trained(shared_model):
+    """The sample signs after a bare `train` and `export --fp16`, with no torch. Read-only."""
+
+    def make(folder):
+        done = _command("train", cwd=folder, without=["torch"])
+        assert done.returncode == 0, done.stderr
+        assert "built-in sample signs" in done.stderr
+        done = _command("export", "--fp16", cwd=folder, without=["torch"])
+        assert done.returncode == 0, done.stderr
+
+    return shared_model("signs", make)
+
+
+@pytest.fixture(scope="session")
+def quantised(shared_model, trained):
     from sillnet_edge.export.precision import export
 
-    folder = shutil.copytree(trained, tmp_path_factory.mktemp("int8") / "model")
-    export(folder, "int8")
-    return folder
+    return shared_model("int8", lambda f: export(shutil.copytree(trained, f / "model"), "int8"))
+
+
+@pytest.fixture(scope="session")
+def parts_model(shared_model):
+    """Four parts on the default backbone, which is downloaded once. Read-only."""
+
+    def make(folder):
+        pytest.importorskip("timm")
+        for name in ("bolt", "bracket", "fuse", "washer"):
+            for seed in range(3):
+                save(folder / f"parts/train/{name}/IMG_{2000 + seed}.JPG", phone_shot(name, seed))
+            for seed in (7, 8):
+                shot = phone_shot(name, seed, gains=(1, 0.8, 0.5))
+                save(folder / f"parts/val/{name}/IMG_{2000 + seed}.JPG", shot)
+        done = _command("train", "parts", "--steps", 12, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        assert "kind objects" in done.stdout
+        assert "cover only one light" in done.stderr
+        assert "Validation: 8 of 8 photos right" in done.stderr
+
+    return shared_model("parts", make)
 
 
 @pytest.fixture

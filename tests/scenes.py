@@ -103,6 +103,13 @@ def with_card(frame, level=118, box=(250, 170, 390, 310)):
     return frame
 
 
+def with_hand(frame, reach):
+    frame = frame.copy()
+    cv2.line(frame, (330, 520), (310, 480 - reach), (205, 150, 120), 60)
+    cv2.circle(frame, (310, 480 - reach), 62, (215, 160, 130), -1)
+    return frame
+
+
 def lit(picture, gains):
     return (picture * np.array(gains)).round().clip(0, 255).astype(np.uint8)
 

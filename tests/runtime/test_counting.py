@@ -1,9 +1,8 @@
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import placard, scene
+from scenes import placard, scene, with_hand
 
 from sillnet_edge import InputError, Recognizer
 from sillnet_edge.runtime.counting.lines import LineCounter
@@ -68,13 +67,6 @@ def test_twins_on_a_belt_are_counted_through_dropped_frames(trained):
             events += [event.track for event in result.events if event.type == "crossed"]
     assert len(set(events)) == len(events) == 3
     assert result.crossings == {"line": {"right": {"stop": 3}}}
-
-
-def with_hand(frame, reach):
-    frame = frame.copy()
-    cv2.line(frame, (330, 520), (310, 480 - reach), (205, 150, 120), 60)
-    cv2.circle(frame, (310, 480 - reach), 62, (215, 160, 130), -1)
-    return frame
 
 
 def test_a_hand_obscures_the_kit_and_only_what_it_takes_goes(trained):
