@@ -36,7 +36,7 @@ class VirtualD435i:
         self.millimetres = (
             np.full((HEIGHT, WIDTH), 800, np.uint16) if millimetres is None else millimetres
         )
-        self.missed_calls, self.is_silent = 0, False
+        self.serial, self.missed_calls, self.is_silent = serial, 0, False
         self._recent = deque(maxlen=self.DELAY + 1)
         self.device = rs.software_device()
         facts = {"name": "RealSense D435I", "product_id": "0B3A", "serial_number": serial}
@@ -69,21 +69,25 @@ class VirtualD435i:
         span.min, span.max, span.step, span.default = limits
         self.colour.add_option(option, span)
 
-    def install(self, set_attribute=setattr):
-        """Make `rs.context()` a context that has this camera and no other."""
+    def install(self, set_attribute=setattr, beside=()):
+        """Make `rs.context()` a context that has this camera, those beside it, and no other."""
         context, self._arrivals = rs.context({"device-mask": 0x1FF}), []
         # A context drops a software device unless its arrival is held on to.
         context.set_devices_changed_callback(
             lambda event: self._arrivals.append(event.get_new_devices())
         )
-        self.device.add_to(context)
+        cameras, listing = (self, *beside), realsense.attached_cameras
+
+        def attached(*given):
+            """A software device cannot leave its context, so an unplugged one is only hidden."""
+            serials = [camera.serial for camera in cameras if camera._answers()]
+            return [found for found in listing(*given) if found.serial in serials]
+
+        for camera in cameras:
+            camera.device.add_to(context)
+            camera._thread.start()
         set_attribute(rs, "context", lambda: context)
-        # A software device cannot leave its context, so an unplugged one is hidden from the listing.
-        listing = realsense.attached_cameras
-        set_attribute(
-            realsense, "attached_cameras", lambda *c: listing(*c) if self._answers() else []
-        )
-        self._thread.start()
+        set_attribute(realsense, "attached_cameras", attached)
         return self
 
     def _answers(self):

@@ -14,6 +14,14 @@ ON_CAMERA = """
 import atexit, scenes, virtual_camera
 atexit.register(virtual_camera.VirtualD435i(scenes.scene(("stop", 380, 100, 80))).install().close)
 """
+TWO_CAMERAS = """
+import atexit, scenes, virtual_camera
+first, second = (
+    virtual_camera.VirtualD435i(scenes.scene((sign, left, 100, 80)), serial=serial, interval=0.1)
+    for sign, left, serial in (("stop", 380, "42"), ("caution", 100, "7"))
+)
+atexit.register(first.install(beside=[second]).close), atexit.register(second.close)
+"""
 
 
 def lines(done):
@@ -49,6 +57,15 @@ def test_run_on_the_camera(cli, trained):
     assert (stop["label"], stop["nearest"], stop["track"]) == ("stop", "stop", 1)
     assert stop["box"] == pytest.approx([380, 100, 460, 180], abs=10)
     assert stop["position"] == pytest.approx([0.133, -0.133, 0.8], abs=0.01)
+
+
+def test_each_serial_is_a_camera_with_its_own_region(cli, trained):
+    cameras = ("--serial", 7, "--region", "100,100,80,80", "--serial", 42, "--region", "auto")
+    frames = lines(cli("run", "-m", trained, *cameras, "--frames", 3, "--json", setup=TWO_CAMERAS))
+    assert Counter((f["source"], o["label"]) for f in frames for o in f["objects"]) == {
+        ("d435i:7", "caution"): 3,
+        ("d435i:42", "stop"): 3,
+    }
 
 
 def test_enroll_and_capture_from_the_camera(cli, model, tmp_path):
@@ -191,7 +208,9 @@ def test_info_bench_inspect_and_doctor(cli, trained, tmp_path):
 
 @pytest.mark.parametrize("end", ["interrupt", "terminate", "closed pipe"])
 def test_a_live_run_ends_cleanly(trained, end):
-    script = f"import sys; sys.path[:] = {sys.path!r}\n{ON_CAMERA}\nimport sillnet_edge.__main__"
+    # A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+    setup = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler){ON_CAMERA}"
+    script = f"import sys; sys.path[:] = {sys.path!r}\n{setup}\nimport sillnet_edge.__main__"
     command = [sys.executable, "-c", script, "run", "-m", trained, "--camera", "d435i", "--json"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
@@ -220,7 +239,6 @@ def test_mistakes_give_one_line_and_change_nothing(cli, model, tmp_path):
     whole = save(tmp_path / "cut/a.png", SIGNS["stop"]).read_bytes()
     (tmp_path / "cut/b.png").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "notes.mp4").write_text("not a video")
-    has_torch = "import sillnet_edge.support.extras as e; e.require = lambda extra: None"
     mistakes = [
         ("no RealSense camera", ["run", "--camera", "d435i"], {}),
         ('pip install ".[realsense]"', ["run", "--camera", "d435i"], {"without": ["pyrealsense2"]}),
@@ -229,9 +247,9 @@ def test_mistakes_give_one_line_and_change_nothing(cli, model, tmp_path):
         ("exists already", ["run", "--source", "good", "--save", "notes.mp4"], {}),
         ("outside a", ["run", "--source", "good", "--region", "200,0,100,100"], {}),
         ("no model in nowhere", ["export", "--fp16", "-m", "nowhere"], {}),
-        ("has no pictures", ["train", "empty", "-m", "new"], {"setup": has_torch}),
-        ("b.png", ["train", "cut", "-m", "new"], {"setup": has_torch}),
-        ('pip install ".[train]"', ["train", "good", "-m", "new"], {}),
+        ("has no pictures", ["train", "empty", "-m", "new"], {}),
+        ("b.png", ["train", "cut", "-m", "new"], {}),
+        ('pip install ".[train]"', ["train", "good", "-m", "new", "--steps", 5], {}),
         ("--force", ["train", "good"], {}),
         ("b.png", ["enroll", "b", "cut/b.png"], {}),
     ]

@@ -97,9 +97,9 @@ def test_things_to_reject_are_removed_by_group(cli, model, tmp_path):
 
 
 def test_a_whole_frame_teaches_what_was_named_in_it(model):
-    frame = scene((with_a_spot("first-aid"), 300, 200, 80))
+    frame = scene((with_a_spot("stop"), 300, 200, 80))
     with Recognizer(model) as recognizer:
-        assert [r.label for r in recognizer.process(frame, track=False).objects] == ["first-aid"]
+        assert [r.label for r in recognizer.process(frame, track=False).objects] == ["stop"]
         enroll("_unknown", [frame], model)
         assert [r.label for r in recognizer.process(frame, track=False).objects] == [None]
 

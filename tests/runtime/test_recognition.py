@@ -169,7 +169,7 @@ def test_a_bench_above_a_larger_floor_is_not_an_object(trained):
 def test_a_large_frame_has_no_seams(recognizer, monkeypatch):
     frame = scene(*[("stop", 20 + 90 * i, 300 + 23 * i, 60) for i in range(20)], size=(1920, 1080))
     in_bands = recognizer.find(frame)
-    monkeypatch.setattr("sillnet_edge.runtime.kinds.symbols.finder._CPU_BAND_PIXELS", 10**9)
+    monkeypatch.setattr(heatmap, "_BAND_PIXELS", 10**9)
     assert len(in_bands) >= 20
     assert {p.box for p in in_bands} == {p.box for p in recognizer.find(frame)}
 

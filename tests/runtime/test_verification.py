@@ -74,7 +74,8 @@ def test_a_steady_track_is_seldom_verified_and_its_corners_follow_it(recognizer,
     calls, verify = [], Comparer.verify
     monkeypatch.setattr(Comparer, "verify", lambda *a: calls.append(1) or verify(*a))
     for step in range(15):
-        found = only(recognizer, scene(("first-aid", 100 + 6 * step, 90, 80)), track=True)
+        objects = recognizer.process(scene(("first-aid", 100 + 6 * step, 90, 80))).objects
+        [found] = [reading for reading in objects if reading.label]
         assert found.label == "first-aid"
         assert found.corners[0] == pytest.approx((99.5 + 6 * step, 89.5), abs=3)
     assert len(calls) <= 4
