@@ -6,18 +6,24 @@ DEMO_TORCH = torch==2.13.0
 TEST_TORCH = torch==2.14.1 torchvision==0.29.1
 DEV = .venv-dev/bin
 GPU_PYTHON ?= $(firstword $(wildcard $(VIRTUAL_ENV:%=%/bin/python) .venv/bin/python) $(PYTHON))
+# The tests start hundreds of interpreters, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench gpu-check jetson renderers
+.PHONY: demo test lint pytest bench gpu-check jetson renderers
 
 demo: .venv/installed
 	.venv/bin/sillnet-edge demo
 
-test: .venv-dev/test.installed
+test: lint pytest
+
+lint: .venv-dev/test.installed
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	$(DEV)/mypy
 	$(DEV)/lint-imports
-	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadgroup
+
+pytest: .venv-dev/test.installed
+	OMP_NUM_THREADS=1 $(DEV)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 bench: .venv-dev/bench.installed .venv-peers/installed
 	$(DEV)/python bench/run.py $(ARGS)
@@ -42,9 +48,10 @@ jetson:
 	.venv/bin/pip install --quiet $(DEMO_TORCH) --editable ".[train]"
 	touch $@
 
+# Most of torch's modules are never imported, so each is compiled only when it is.
 .venv-dev/%.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-dev
-	$(DEV)/pip install --quiet $(TEST_TORCH) --editable ".[$*]"
+	$(DEV)/pip install --quiet --no-compile $(TEST_TORCH) --editable ".[$*]"
 	touch $@
 
 # Ultralytics is AGPL, so it gets an environment of its own and is only ever timed.
