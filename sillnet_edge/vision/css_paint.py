@@ -1,6 +1,6 @@
 """CSS's many ways of writing a colour, brought to the one that the SVG renderer reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,13 @@ _KEYWORDS = {
     **dict.fromkeys(("canvas", "field", "window"), "white"),
 }
 _PROFILED = ("icc-color", "icc-named-color")  # each comes after its sRGB form
+# For colours made from another: each function's space, and its channels with their scales.
+_CHANNELS = {
+    **dict.fromkeys(("rgb", "rgba"), ("srgb", {"r": 255, "g": 255, "b": 255})),
+    **dict.fromkeys(("hsl", "hsla"), ("hsl", {"h": 1, "s": 100, "l": 100})),
+    "hwb": ("hwb", {"h": 1, "w": 100, "b": 100}),
+    **{name: (name, dict.fromkeys(name[-3:], 1)) for name in ("lab", "lch", "oklab", "oklch")},
+}
 
 
 def significant(tokens: Sequence[Any]) -> list[Any]:
@@ -63,7 +70,55 @@ def _colour(token: Any) -> Color:
     if _is_function(token, "device-cmyk"):
         *inks, black = (_share(t) for t in significant(token.arguments) if t != ",")
         return Color("srgb", [(1 - ink) * (1 - black) for ink in inks])
-    return Color(token.serialize())
+    if token.type != "function":
+        return Color(token.serialize())
+    arguments, channels = significant(token.arguments), {}
+    if arguments[0].serialize().lower() == "from":
+        _, origin, *arguments = arguments
+        channels = _channels(_colour(origin), token.lower_name, arguments[0].serialize().lower())
+        if "/" not in arguments:
+            arguments += significant(tinycss2.parse_component_value_list("/ alpha"))
+    written = (
+        "{:.6f}{}".format(*_value(argument, channels))
+        if argument.type == "function" or argument.serialize().lower() in channels
+        else argument.serialize()
+        for argument in arguments
+    )
+    return Color(f"{token.lower_name}({' '.join(written)})")
+
+
+def _channels(origin: Color, function: str, first_argument: str) -> dict[str, float]:
+    """`color()` names its space in its first argument."""
+    names = "xyz" if first_argument.startswith("xyz") else "rgb"
+    named = "xyz-d65" if first_argument == "xyz" else first_argument
+    space, scales = _CHANNELS.get(function, (named, dict.fromkeys(names, 1)))
+    levels = zip(scales.items(), origin.convert(space).coords(nans=False), strict=True)
+    return {name: scale * level for (name, scale), level in levels} | {"alpha": origin.alpha()}
+
+
+def _value(token: Any, channels: Mapping[str, float]) -> tuple[float, str]:
+    """A number and its unit, with any `calc()` worked out."""
+    if token.type in ("number", "percentage", "dimension"):
+        return token.value, "%" if token.type == "percentage" else getattr(token, "lower_unit", "")
+    if token.type == "ident" and token.lower_value in channels:
+        return channels[token.lower_value], ""
+    if not (token.type == "() block" or _is_function(token, "calc")):
+        raise ValueError(token.serialize())
+    parts = significant(token.content if token.type == "() block" else token.arguments)
+    values, units = zip(*(_value(part, channels) for part in parts[::2]), strict=True)
+    terms = [(values[0], units[0])]
+    for operator, value, unit in zip(parts[1::2], values[1:], units[1:], strict=True):
+        if operator in ("+", "-"):
+            terms.append((value if operator == "+" else -value, unit))
+        elif operator == "*" or (operator == "/" and value and not unit):
+            terms[-1] = (
+                terms[-1][0] * (value if operator == "*" else 1 / value),
+                terms[-1][1] + unit,
+            )
+        else:
+            raise ValueError(token.serialize())
+    [unit] = {unit for _, unit in terms}
+    return sum(value for value, _ in terms), unit
 
 
 def _share(token: Any) -> float:

@@ -60,7 +60,7 @@ def rasterise(path: Path) -> bytes:
 
 
 def _parse(path: Path, data: bytes) -> Any:
-    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True, remove_pis=True)
+    parser = etree.XMLParser(resolve_entities="internal", remove_comments=True)
     try:
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_BYTES + 1)
@@ -69,6 +69,10 @@ def _parse(path: Path, data: bytes) -> Any:
         root = etree.fromstring(data.lstrip(b" \t\r\n") if data[1:2] != b"\0" else data, parser)
     except (etree.XMLSyntaxError, zlib.error) as error:
         raise InputError(f"{path} is not a readable SVG ({error}): replace or remove it") from None
+    for sheet in root.xpath("/processing-instruction('xml-stylesheet')"):
+        if "font" not in sheet.text:
+            raise InputError(f"{path} takes its styles from another file: export it as a PNG")
+    etree.strip_tags(root, etree.PI)
     for element in root.iter("{}*") if root.tag == "svg" else ():
         element.tag = (
             f"{{{_SVG}}}{element.tag}"  # browsers draw an inline SVG that names no namespace
@@ -88,9 +92,14 @@ def _tag(element: Any) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
-def _is_hidden(element: Any) -> bool:
-    styles = (part.partition(":")[::2] for part in element.get("style").split(";"))
-    return bool(dict(styles).get("display", element.get("display")) == "none")
+def _is_drawn(element: Any) -> bool:
+    styles = [
+        dict(e.items()) | dict(part.partition(":")[::2] for part in e.get("style").split(";"))
+        for e in (element, *element.iterancestors())
+    ]
+    visibility = next((s["visibility"] for s in styles if "visibility" in s), None)
+    is_off = any(s.get("display") == "none" or s.get("opacity") in ("0", "0.0") for s in styles)
+    return not is_off and visibility not in ("hidden", "collapse")
 
 
 def _refuse_undrawable(path: Path, parent: Any) -> None:
@@ -99,13 +108,12 @@ def _refuse_undrawable(path: Path, parent: Any) -> None:
         tag = _tag(element)
         has_fallback = _tag(parent) == "switch" and _tag(parent[-1]) in ("text", "g")
         flows = tag in ("flowRoot", "foreignObject") and "".join(element.itertext()).strip()
-        is_drawn = not any(map(_is_hidden, (element, *element.iterancestors())))
-        if flows and is_drawn and not has_fallback:
+        if flows and _is_drawn(element) and not has_fallback:
             raise InputError(f"{path} has text in a <{tag}>: convert the text to paths")
         for key, link in element.items():
             if not key.endswith("href") or link.startswith("#"):
                 continue
-            if not (is_drawn and tag in _DRAWN_LINKS):
+            if not (tag in _DRAWN_LINKS and _is_drawn(element)):
                 del element.attrib[key]  # so that the renderer never opens it
             elif link.startswith("data:"):
                 element.set(key, _embedded(path, link))

@@ -16,6 +16,8 @@ _PAINTS = {
     "lighting-color": "white",
 }  # with their initial values
 _PLAIN_MEDIA = {"all", "screen", "only", "and", "prefers-color-scheme", "light"}
+_OTHER_MEDIA = {"print", "speech", "dark", "forced-colors"}
+_PAINT_SERVERS = ("{*}linearGradient", "{*}radialGradient", "{*}pattern")
 _DEEPEST, _LONGEST = 16, 10_000  # variables within variables, and the value that they come to
 Declaration = tuple[str, str, bool]  # name, value, whether it is important
 
@@ -28,11 +30,10 @@ def inline_styles(root: Any) -> None:
     """Leaves every rule in the `style` of the elements that it applies to, with plain colours."""
     matcher, everywhere = cssselect2.Matcher(), defaultdict(set)
     for sheet in list(root.iter("{*}style")):
-        for selectors, declarations in _rules(
-            tinycss2.parse_stylesheet(sheet.text or "", True, True)
-        ):
+        text = f"@media {sheet.get('media') or 'all'} {{{sheet.text or ''}}}"
+        for selectors, *rule in _rules(tinycss2.parse_stylesheet(text, True, True), ""):
             for selector in selectors:
-                matcher.add_selector(selector, declarations)
+                matcher.add_selector(selector, rule)
         sheet.text = ""
     styles = {}
     for wrapper in cssselect2.ElementWrapper.from_xml_root(root).iter_subtree():
@@ -42,8 +43,12 @@ def inline_styles(root: Any) -> None:
             for name, value in element.items()
             if name in _PAINTS or ("var(" in value and name != "style")
         ]
-        own += [d for *_, pseudo, rule in matcher.match(wrapper) if not pseudo for d in rule]
+        rules = [rule for *_, pseudo, rule in matcher.match(wrapper) if not pseudo]
+        own += [d for declarations, doubt in rules if not doubt for d in declarations]
         own += _declarations(element.get("style", ""))
+        for declarations, doubt in rules:
+            if lacking := (_PAINTS.keys() & {d[0] for d in declarations}) - {d[0] for d in own}:
+                raise StyleError(f"has a {min(lacking)} only under {doubt[:60]!r}")
         styles[element] = sorted(own, key=lambda declaration: declaration[2])
         for name, value, _ in own:
             everywhere[name].add(value)
@@ -51,7 +56,7 @@ def inline_styles(root: Any) -> None:
     scopes = {
         None: {name: next(iter(v)) if len(v) == 1 else None for name, v in everywhere.items()}
     }
-    ids = {f"#{name}" for name in root.xpath("//@id")}
+    ids = {f"#{server.get('id')}" for server in root.iter(*_PAINT_SERVERS)}
     for element, own in styles.items():
         inherited = scopes[None if element.getparent() not in styles else element.getparent()]
         defined = {name: value for name, value, _ in own if name.startswith("--")}
@@ -62,20 +67,23 @@ def inline_styles(root: Any) -> None:
         element.set("style", ";".join(f"{name}:{value}" for name, value in computed.items()))
 
 
-def _rules(rules: Sequence[Any]) -> Iterator[tuple[list[Any], list[Declaration]]]:
+def _rules(rules: Sequence[Any], doubt: str) -> Iterator[tuple[list[Any], list[Declaration], str]]:
+    """Each with the condition around it, if there is no telling whether that holds."""
     for rule in rules:
         if rule.type == "qualified-rule":
             declarations = _declarations(tinycss2.serialize(rule.content))
             try:
-                yield cssselect2.compile_selector_list(rule.prelude), declarations
+                yield cssselect2.compile_selector_list(rule.prelude), declarations, doubt
             except cssselect2.SelectorError:
                 if any(name in _PAINTS for name, *_ in declarations):
                     selector = tinycss2.serialize(rule.prelude).strip()
                     raise StyleError(
                         f"paints by the selector {selector[:60]!r}, which cannot be read"
                     ) from None
-        elif rule.type == "at-rule" and rule.content and _applies(rule):
-            yield from _rules(tinycss2.parse_rule_list(rule.content, True, True))
+        elif rule.type == "at-rule" and rule.content and (applies := _applies(rule)) is not False:
+            condition = f"@{rule.at_keyword}{tinycss2.serialize(rule.prelude)}".strip()
+            inner = tinycss2.parse_rule_list(rule.content, True, True)
+            yield from _rules(inner, doubt if applies else condition)
         elif (
             rule.type == "at-rule"
             and rule.lower_at_keyword == "import"
@@ -84,18 +92,23 @@ def _rules(rules: Sequence[Any]) -> Iterator[tuple[list[Any], list[Declaration]]
             raise StyleError("takes its styles from another file")
 
 
-def _applies(rule: Any) -> bool:
-    """On a light screen."""
+def _applies(rule: Any) -> bool | None:
+    """On a light screen. None if it depends on more than that."""
     text = tinycss2.serialize(rule.prelude).lower().translate(str.maketrans("():", "   "))
     if rule.lower_at_keyword == "media":
-        return any(set(query.split()) <= _PLAIN_MEDIA for query in text.split(","))
+        queries = [set(query.split()) for query in text.split(",")]
+        if any(query <= _PLAIN_MEDIA for query in queries):
+            return True
+        return None if any("not" in q or not q & _OTHER_MEDIA for q in queries) else False
+    if rule.lower_at_keyword in ("scope", "container"):
+        return None
     return rule.lower_at_keyword in ("layer", "supports") and text.split()[:1] != ["not"]
 
 
 @lru_cache(4096)
 def _declarations(text: str) -> list[Declaration]:
     parsed = tinycss2.parse_blocks_contents(text, True, True)
-    if any(part.type == "qualified-rule" for part in parsed):
+    if any(part.type in ("qualified-rule", "at-rule") for part in parsed):
         raise StyleError("has nested CSS rules")
     return [
         (

@@ -38,6 +38,10 @@ PAINTS = [
     "device-cmyk(0 92.3% 84.6% 18.4%)",
     "color-mix(in srgb, #e00040 50%, #c02000)",
     "light-dark(#d01020, white)",
+    "rgb(calc(8 + 2 * (150 - 50)) calc(12.6% / 2) 32)",
+    "rgb(from #2010d0 b g r)",
+    "hsl(from #10d0c0 calc(h + 180) s l / alpha)",
+    "color(from #d01020 xyz x y z)",
     "var(--absent, #d01020)",
     "url(#absent) rgb(208 16 32)",
 ]
@@ -59,12 +63,16 @@ def test_each_way_of_writing_a_colour_in_each_place(tmp_path, paint):
 @pytest.mark.parametrize(
     "content",
     [
-        svg('style="fill:#d01020;fill:rgb(from blue r g b)"'),
+        svg('style="fill:#d01020;fill:contrast-color(blue)"'),
         svg('fill="CurrentColor" color="rgb(208 16 32)"'),
         svg(
             'fill="#d01020"',
             "<style>@media (prefers-color-scheme: dark) { .a { fill: #fff } }</style>",
         ),
+        svg('fill="#d01020"', "<style>@media (color-gamut: p3) { .a { fill: #f00 } }</style>"),
+        svg('fill="#d01020"', '<style media="print">.a { fill: #000 }</style>'),
+        svg('fill="#d01020"', '<g visibility="hidden"><image href="scan.jpg"/></g><?tool x?>'),
+        svg('fill="#d01020"', '<image style="opacity: 0" href="scan.jpg"/>'),
         svg('fill="#d01020"', '<color-profile name="x" href="/usr/share/color/x.icc"/>'),
         svg(
             'fill="#d01020"',
@@ -80,7 +88,7 @@ def test_each_way_of_writing_a_colour_in_each_place(tmp_path, paint):
             for name in ("Shift_JIS", "UTF-16", "GB2312")
         ),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_harmless_files_are_read(tmp_path, content):
     assert (
@@ -89,12 +97,37 @@ def test_harmless_files_are_read(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "paint", ["rgb(from red r g b)", "var(--absent)", "url(#absent)", "pantone(485)", "redd"]
+    "paint",
+    [
+        "rgb(calc(1 / 0) 0 0)",
+        "rgb(from red x y z)",
+        "var(--absent)",
+        "url(#absent)",
+        "pantone(485)",
+        "redd",
+    ],
 )
 def test_a_paint_that_cannot_be_resolved_is_refused_by_name(tmp_path, paint):
     with pytest.raises(InputError) as refusal:
         centre(tmp_path / "a.svg", svg(f'fill="{paint}"'))
     assert paint in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (svg("", "<style>@media (min-width: 1px) { .a { fill: red } }</style>"), "min-width"),
+        (svg("", "<style>@scope (svg) { .a { fill: red } }</style>"), "@scope"),
+        (svg("", "<style>.a { @media screen { fill: red } }</style>"), "nested"),
+        (svg("", '<style>@import "colours.css";</style>'), "another file"),
+        ('<?xml-stylesheet href="colours.css"?>' + svg(), "another file"),
+        (svg('fill="url(#mesh)"', '<meshgradient id="mesh"/>'), "#mesh"),
+    ],
+    ids=range(6),
+)
+def test_a_paint_that_is_out_of_reach_is_not_drawn_black(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        centre(tmp_path / "a.svg", content)
 
 
 PLATE = "0.816 0.063 0.125 rg 100 600 60 30 re f "
