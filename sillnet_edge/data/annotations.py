@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from sillnet_edge.vision.io import is_picture
 
 IGNORE = "_ignore"  # a name on such a box counts for nothing
 _EDGES = ("x1", "y1", "x2", "y2")
+_FRAMES_FOLDER = re.compile(r"JPEGImages|(train|val|test)20\d\d")  # as VOC and COCO name them
 _Edges = tuple[float, ...]
 
 
@@ -76,7 +78,21 @@ def read_annotations(folder: Path, splits: Sequence[str] = ("test", "val")) -> F
                 if chosen := {p: a for p, a in frames.items() if wanted in homes[p]}:
                     return chosen
             return frames
+    _refuse_bare_frames(folder, pictures.all)
     return None
+
+
+def _refuse_bare_frames(folder: Path, pictures: Sequence[Path]) -> None:
+    """A detection set's folder of frames must not pass for a class."""
+    for home in sorted({path.parent for path in pictures} - {folder}):
+        has_listings = home.name.lower() == "images" and any(
+            entry.name.lower() in ("annotations", "labels") for entry in home.parent.iterdir()
+        )
+        if has_listings or _FRAMES_FOLDER.fullmatch(home.name):
+            raise InputError(
+                f"{home} holds a detection set's frames, but {folder} has no COCO, VOC, YOLO or "
+                "CSV boxes for them: add those, or rename it if it is a class"
+            )
 
 
 def _splits_of(path: Path, folder: Path) -> set[str | None]:
@@ -217,6 +233,8 @@ def _read_voc(folder: Path, pictures: _Pictures) -> Frames:
                     [], _size(*map(root.findtext, ("size/width", "size/height")))
                 )
                 for box in root.findall("object"):
+                    if box.find("bndbox") is None:
+                        raise ValueError("an object has no <bndbox>")
                     name = IGNORE if box.findtext("difficult") == "1" else box.findtext("name", "")
                     edges = (
                         box.findtext(f"bndbox/{edge}", "")

@@ -54,8 +54,11 @@ def pictures_under(folder: Path, documents: bool = False) -> list[Path]:
     pictures = [
         p for p in files if is_picture(p) and (documents or p.suffix.lower() not in PDF_SUFFIXES)
     ]
-    for path in _unread(files, pictures)[:_MOST_WARNINGS]:
+    unread = _unread(files, pictures)
+    for path in unread[:_MOST_WARNINGS]:
         _warn_once(f"{printable(str(path))} is left out. It {how_to_convert(path)}")
+    if len(unread) > _MOST_WARNINGS:
+        _warn_once(f"In all, {len(unread)} such files in {printable(str(folder))} are left out")
     return pictures
 
 

@@ -48,8 +48,29 @@ def test_no_picture_is_passed_over_in_silence(tmp_path, caplog):
         (tmp_path / name).write_text("")
     assert learnt(tmp_path)[0] == {"caution": 1, "stop": 2}
     assert [record.message.split()[0][-5:] for record in caplog.records] == ["2.CR2"]
+    for number in range(3, 10):
+        (tmp_path / f"stop/{number}.CR2").write_text("")
+    learnt(tmp_path)
+    assert "In all, 8 such files" in caplog.text
     (tmp_path / "yield.eps").write_text("")
     with pytest.raises(InputError, match=r"yield\.eps is PostScript"):
+        learnt(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("home", "listing", "text", "message"),
+    [
+        ("train2017", "annotations/instances.json", "{}", "train2017 holds a detection set"),
+        ("VOC/JPEGImages", "VOC/ImageSets/notes.md", "", "JPEGImages holds a detection set"),
+        ("images", "annotations/1.json", '{"shapes": []}', "images holds a detection set"),
+        ("JPEGImages", "Annotations/1.xml", "<annotation><object/></annotation>", "no <bndbox>"),
+    ],
+)
+def test_frames_without_their_boxes_are_no_class(tmp_path, home, listing, text, message):
+    save(tmp_path / home / "1.jpg", photo("stop"))
+    (tmp_path / listing).parent.mkdir()
+    (tmp_path / listing).write_text(text)
+    with pytest.raises(InputError, match=message):
         learnt(tmp_path)
 
 
