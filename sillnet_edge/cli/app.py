@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import signal
 import sys
 import warnings
@@ -44,6 +45,18 @@ _WRONG_PATH = (
     IsADirectoryError,
     NotADirectoryError,
 )
+_STREAM = re.compile(r"(--[\w-]+=)?((?:rtsp|mqtt)s?):/", re.IGNORECASE)
+_STREAM_OPTIONS = {"rtsp": "--source", "mqtt": "--mqtt"}
+
+
+def _refuse_stray_addresses(arguments: list[str]) -> None:
+    """Taken for a path or an extra argument, one would be printed with its password."""
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        if found := _STREAM.match(argument):
+            scheme = found[2].lower()
+            option = _STREAM_OPTIONS[scheme[:4]]
+            if (found[1] or before).rstrip("=") != option or argument[found.end() :][:1] != "/":
+                raise InputError(f"give an address as {option} {scheme}://HOST/…")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -59,6 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup leaves it
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
+        _refuse_stray_addresses(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="sillnet-edge")
     except (SillnetError, OSError) as error:
         print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)

@@ -201,6 +201,23 @@ def test_passwords_stay_out_of_messages(awkward):
         assert without_secrets(f"rtsp://{url}") in (plain, "rtsp://…")
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", "rtsp://me:SECRET@127.0.0.1/a"],
+        ["run", "--source=rtsp:/127.0.0.1/SECRET"],
+        ["run", "--frames=RTSP://127.0.0.1/SECRET"],
+        ["run", "--source", "mqtt://me:SECRET@127.0.0.1"],
+        ["enroll", "dock", "rtsps://127.0.0.1/a?key=SECRET"],
+    ],
+    ids=range(5),
+)
+def test_an_address_in_the_wrong_place_does_not_show_its_password(cli, arguments):
+    done = cli(*arguments)
+    assert (done.returncode, done.stderr[:27]) == (2, "error: give an address as -")
+    assert "SECRET" not in done.stderr + done.stdout
+
+
 def test_a_stream_that_is_refused_does_not_show_its_password(cli, trained):
     with socket.socket() as reserved:  # ours, and not listening
         reserved.bind(("127.0.0.1", 0))
