@@ -18,6 +18,7 @@ from onnxruntime.quantization import (
 )
 
 from sillnet_edge.export.fp16 import to_fp16
+from sillnet_edge.export.lookup import with_lookup
 from sillnet_edge.runtime.kinds.interface import Int8Plan
 from sillnet_edge.support.arrays import Pixels
 
@@ -105,7 +106,10 @@ def convolutions_to_int8(graph: bytes, calibration: Pixels) -> bytes:
     names = [
         n.name for n in nodes if n in layers or (n.op_type == "Relu" and n.input[0] in outputs)
     ]
-    return _static(graph, calibration, nodes_to_quantize=names, activation_type=QuantType.QUInt8)
+    looked_up = with_lookup(graph)
+    return _static(
+        looked_up, calibration, nodes_to_quantize=names, activation_type=QuantType.QUInt8
+    )
 
 
 def _static(graph: bytes, calibration: Pixels, **options: Any) -> bytes:

@@ -40,7 +40,7 @@ def _aligned(length: float) -> int:
 def _fill(slot: Pixels, picture: Pixels) -> None:
     """With its edges repeated: on a flat border, the picture itself looks like a sign."""
     below, beside = len(slot) - len(picture), slot.shape[1] - picture.shape[1]
-    slot[:] = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE, slot)
 
 
 def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, list[_Level]]:
@@ -55,16 +55,20 @@ def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, l
     rows, columns = room or (height, width)
     left, top = _aligned(columns), 0
     canvas = np.empty((_aligned(rows), left + _aligned(columns / _LEVEL_RATIO), 3), np.uint8)
-    canvas[:, left:] = 114  # in case the frame is too small to have further levels
     _fill(canvas[:, :left], rgb)
     levels = [_Level(0, 0, width, height)]
     while min(width, height) >= _SMALLEST_LEVEL * _LEVEL_RATIO // 2:
         width, height = width // _LEVEL_RATIO, height // _LEVEL_RATIO
-        whole = rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO]  # a whole ratio is much faster
-        rgb = cast(Pixels, cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA))
+        # Halving is the one reduction by area that OpenCV does fast.
+        double = cv2.resize(
+            rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO], (2 * width, 2 * height)
+        )
+        rgb = cast(Pixels, cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA))
         _fill(canvas[top:, left:], rgb)
         levels.append(_Level(left, top, width, height))
         top += _aligned(height)
+    if len(levels) == 1:
+        canvas[:, left:] = 114
     return canvas, levels
 
 
@@ -101,8 +105,9 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
 def run_in_parts(backend: Backend, canvas: Pixels, levels: list[_Level]) -> Floats:
     """For a CPU, which takes any shape: it is spared the canvas's empty corner."""
     left = levels[-1].left or _aligned(levels[0].width)
-    maps = np.full((5, len(canvas) // CELL, canvas.shape[1] // CELL), -np.inf, np.float32)
-    maps[..., : left // CELL] = _run_in_bands(backend, canvas[:, :left])
+    first = _run_in_bands(backend, canvas[:, :left])
+    maps = np.full((*first.shape[:2], canvas.shape[1] // CELL), -np.inf, np.float32)
+    maps[..., : left // CELL] = first
     if len(levels) > 1:
         bottom = levels[-1].top + _aligned(levels[-1].height)
         maps[:, : bottom // CELL, left // CELL :] = _run_in_bands(backend, canvas[:bottom, left:])
