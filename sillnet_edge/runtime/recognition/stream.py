@@ -1,7 +1,7 @@
 """What belongs to one camera: its region, its light, its tracks and its counts."""
 
 import time as clock
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from sillnet_edge.calibration.colour import apply_gains
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.profiles import Profile
 from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.bank.scoring import Match
 from sillnet_edge.runtime.counting.lines import LineCounter
 from sillnet_edge.runtime.counting.places import Plan
 from sillnet_edge.runtime.counting.zones import Zones
@@ -23,6 +24,7 @@ from sillnet_edge.runtime.finding.suppression import (
 )
 from sillnet_edge.runtime.kinds.interface import Context
 from sillnet_edge.runtime.recognition.engine import Engine
+from sillnet_edge.runtime.recognition.lookout import Lookout, Sight
 from sillnet_edge.runtime.recognition.memory import VerificationMemory
 from sillnet_edge.runtime.recognition.pose import Poser, View, as_solid, with_depth
 from sillnet_edge.runtime.recognition.tracking import Tracker
@@ -32,6 +34,7 @@ from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.registration import register
 
 _AT_ONCE = 128  # crops: their aligned views take far more memory than they do
+_Judged = Iterator[tuple[Floats, Match]]
 
 
 class Job(NamedTuple):
@@ -46,16 +49,27 @@ def process(jobs: Sequence[Job]) -> list[Result]:
     start, engine = clock.perf_counter(), jobs[0].stream.engine
     engine.refresh()
     drifts = [job.stream.observe_light(job.view.rgb) for job in jobs]
-    proposals = [job.stream.propose(job.view.rgb, job.view.depth) for job in jobs]
-    crops = [job.stream.cut(job.view.rgb, own) for job, own in zip(jobs, proposals, strict=True)]
-    embeddings = engine.embed(np.concatenate(crops)) if any(proposals) else np.zeros(0, np.float32)
-    shares = np.split(embeddings, np.cumsum([len(own) for own in proposals])[:-1])
+    sights = [job.stream.survey(job) for job in jobs]
+    crops = [
+        job.stream.cut(job.view.rgb, proposals)
+        for job, own in zip(jobs, sights, strict=True)
+        if (proposals := [sight for sight in own if isinstance(sight, Proposal)])
+    ]
+    embeddings = engine.embed(np.concatenate(crops)) if crops else None
+    fresh = _judged(engine, embeddings)
     results = []
-    for job, events, own, share in zip(jobs, drifts, proposals, shares, strict=True):
-        is_full = sum(proposal.confidence > 0 for proposal in own) > MOST_THINGS
-        detections = job.stream.detect(job.view.rgb, own, share, remember=job.track)
-        results.append(job.stream.conclude(job, detections, events, is_full))
+    for job, events, own in zip(jobs, drifts, sights, strict=True):
+        results.append(job.stream.conclude(job, job.stream.detect(job, own, fresh), events))
     return [r._replace(latency_ms=(clock.perf_counter() - start) * 1000) for r in results]
+
+
+def _judged(engine: Engine, embeddings: Floats | None) -> _Judged:
+    if embeddings is not None:
+        yield from zip(embeddings, engine.bank.judge_all(embeddings), strict=True)
+
+
+def _detection(proposal: Proposal, embedding: Floats, match: Match) -> Detection:
+    return Detection(*proposal, embedding, match.with_margin(proposal.threshold_margin))
 
 
 class Stream:
@@ -64,7 +78,8 @@ class Stream:
     ) -> None:
         self.engine, self.region, self.light = engine, regions.parse_region(region), light
         self._tracker, self._network = Tracker(engine.track_ids), engine.model.manifest.network
-        self._memory, self._bank = VerificationMemory(), engine.bank
+        self._memory, self._lookout, self._bank = VerificationMemory(), Lookout(), engine.bank
+        self._is_full = False  # the last search found more things than are looked at
         self._poser = Poser()
         self.detections: list[Detection] = []  # of the last frame, in the order of its readings
         self.plan = self._planned = Plan.of()  # another thread may set a new plan
@@ -95,6 +110,30 @@ class Stream:
         event = Event("light_restored" if was_drifted else "light_drift")
         return [event] if self.light.drifted != was_drifted else []
 
+    def survey(self, job: Job) -> Sequence[Sight]:
+        """Where to look in this frame, and what is known already."""
+        rgb, depth, _, time = job.view
+        if self._bank is not self.engine.bank:
+            self._memory, self._lookout = VerificationMemory(), Lookout()
+            self._bank = self.engine.bank
+
+        def search() -> list[Proposal]:
+            proposals = self.propose(rgb, depth)
+            self._is_full = sum(proposal.confidence > 0 for proposal in proposals) > MOST_THINGS
+            return proposals
+
+        if self._is_video(job):
+            # A kit must never be complete while an extra part waits to be found.
+            has_kit = self.plan.kit is not None
+            return self._lookout.survey(
+                rgb, time if job.clock is None else job.clock, search, has_kit
+            )
+        self._lookout = Lookout()
+        return search()
+
+    def _is_video(self, job: Job) -> bool:
+        return job.track and self.region == "auto"
+
     def propose(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
         finder = self.engine.finder_for(rgb) if self.region == "auto" else None
         proposals = self.engine.recall(
@@ -114,37 +153,38 @@ class Stream:
         """At one picture, by itself."""
         if not (proposals := self.propose(rgb, None)):
             return []
-        return self.detect(rgb, proposals, self.engine.embed(self.cut(rgb, proposals)), False)
+        fresh = _judged(self.engine, self.engine.embed(self.cut(rgb, proposals)))
+        return self.detect(Job(self, View(rgb), track=False), proposals, fresh)
 
-    def detect(
-        self, rgb: Pixels, proposals: Sequence[Proposal], embeddings: Floats, remember: bool
+    def detect(self, job: Job, sights: Sequence[Sight], fresh: _Judged) -> list[Detection]:
+        """Those worth reporting. Each proposal takes the next of `fresh`."""
+        rgb, is_auto = job.view.rgb, self.region == "auto"
+        every = [s if isinstance(s, Detection) else _detection(s, *next(fresh)) for s in sights]
+        detections = self._verified(rgb, every, job.track)
+        if self._is_video(job):
+            verified = {id(detection.embedding): detection for detection in detections}
+            self._lookout.note(rgb, sights, [verified.get(id(d.embedding), d) for d in every])
+        return distinct(without_overruled(detections)) if is_auto else detections
+
+    def _verified(
+        self, rgb: Pixels, detections: list[Detection], remember: bool
     ) -> list[Detection]:
-        engine, is_auto = self.engine, self.region == "auto"
-        matches = engine.bank.judge_all(embeddings) if proposals else []
-        detections = [
-            Detection(*p, embedding, match.with_margin(p.threshold_margin))
-            for p, embedding, match in zip(proposals, embeddings, matches, strict=True)
-        ]
-        if (verifier := engine.networks.verifier) is None:
-            return distinct(detections) if is_auto else detections
-        if self._bank is not engine.bank:
-            self._memory, self._bank = VerificationMemory(), engine.bank
+        """In waves, so that what lies within a named thing is left out and never verified."""
+        if (verifier := self.engine.networks.verifier) is None:
+            return detections
         memory = self._memory if remember else VerificationMemory()
-        # In waves, so that what lies within a named thing is never verified.
         done: list[Detection] = []
         while detections:
-            wave, detections = leading(detections) if is_auto else (detections, [])
+            wave, detections = leading(detections) if self.region == "auto" else (detections, [])
             done += memory.verify(rgb, wave, verifier, self._context())
             named = [detection.box for detection in done if detection.is_sure]
             detections = [d for d in detections if not any(same_thing(d.box, box) for box in named)]
-        memory.end_frame()
-        return distinct(without_overruled(done)) if is_auto else done
+        memory.end_frame(self._lookout.has_searched)
+        return done
 
-    def conclude(
-        self, job: Job, detections: list[Detection], events: Events, truncated: bool
-    ) -> Result:
+    def conclude(self, job: Job, detections: list[Detection], events: Events) -> Result:
         """Track, pose and count."""
-        view, bank = job.view, self.engine.bank
+        view, bank, truncated = job.view, self.engine.bank, self._is_full
         if self._network != (network := self.engine.model.manifest.network):
             self._network = network  # the tracks' embeddings mean nothing to it
             events = [*self._tracker.finish(), *events]
@@ -157,6 +197,8 @@ class Stream:
             self._tracker.hold(zones.held(), view.time)
         if job.track:
             readings, fresh = self._tracker.update(detections, bank, view.time, job.clock)
+            if self._is_video(job):
+                self._lookout.expect(detections, self._tracker.outlooks)
             crossed = [c for line in self._lines for c in line.update(readings, view.time)]
             events = [*events, *fresh, *crossed]
         else:
@@ -178,7 +220,7 @@ class Stream:
     def end(self, time: float) -> Result:
         """The frames have stopped, for now or for good."""
         events: Events = [crossing for line in self._lines for crossing in line.finish()]
-        self._memory = VerificationMemory()
+        self._memory, self._lookout = VerificationMemory(), Lookout()
         tallies = self._crossings() | (self._zones.report_unseen() if self._zones else {})
         return Result([], [*events, *self._tracker.finish()], time, 0.0, **tallies)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,13 @@ _PATIENCE_SECONDS, _PATIENCE_FRAMES = 0.7, 3
 _SHORTEST_FRAME = 0.002  # seconds
 _REACH = 1.5  # box sizes from the expected centre
 _UNRELATED, _ALIKE = 0.25, 0.5  # cosines between embeddings
+
+
+class Outlook(NamedTuple):
+    """What a track leads one to expect."""
+
+    velocity: tuple[float, float]  # pixels a second
+    is_settled: bool  # no new name is waiting to be borne out
 
 
 @dataclass
@@ -45,6 +53,7 @@ class Tracker:
     def __init__(self, ids: Iterator[int] | None = None) -> None:
         self._tracks: list[_Track] = []
         self._ids = ids or count(1)
+        self.outlooks: list[Outlook] = []  # in the order of the last readings
 
     def hold(self, ids: Collection[int], time: float) -> None:
         """These are hidden, and have not gone."""
@@ -69,7 +78,7 @@ class Tracker:
         matches = _match(self._tracks, detections, clock) if self._tracks and detections else {}
         for track in self._tracks:
             track.missed += 1
-        readings = []
+        readings, self.outlooks = [], []
         for index, detection in enumerate(detections):
             if index in matches:
                 _advance(track := matches[index], detection, time, clock)
@@ -85,6 +94,8 @@ class Tracker:
                 self._tracks.append(track)
             match = _settle(track, detection, bank)
             events += _announce(track)
+            is_settled = (track.label or detection.match.label) in (None, track.announced)
+            self.outlooks.append(Outlook(track.velocity, is_settled))
             nearest = track.label or match.nearest
             reading = Reading(track.label, nearest, match.score, track.box, track.id)
             readings.append(reading.explained(detection, bank))
