@@ -249,7 +249,7 @@ def test_mistakes_give_one_line_and_change_nothing(cli, model, tmp_path):
         ("no model in nowhere", ["export", "--fp16", "-m", "nowhere"], {}),
         ("has no pictures", ["train", "empty", "-m", "new"], {}),
         ("b.png", ["train", "cut", "-m", "new"], {}),
-        ('pip install ".[train]"', ["train", "good", "-m", "new", "--steps", 5], {}),
+        ('pip install ".[train]"', ["train", "good", "--force", "--steps", 5], {}),
         ("--force", ["train", "good"], {}),
         ("b.png", ["enroll", "b", "cut/b.png"], {}),
     ]
