@@ -34,6 +34,7 @@ def merit(evidence: Evidence) -> float:
     )
     # A large crop that matches loosely is another printing. A small one may be anything.
     detail = float(np.log(np.clip(evidence.side, 50, 100) / 50))
+    detail *= max(lead, straight_lead) > 0  # a blotchy wall is large too
     likeness = (
         4.5 * (lead + straight_lead)
         - 11 * evidence.margin
