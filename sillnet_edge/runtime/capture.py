@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from sillnet_edge.calibration.colour import apply_gains, gains_towards
@@ -57,7 +58,8 @@ def take_crops(
 
 def _subject(frame: Frame, region: regions.Region, finder: Finder | None) -> Proposal | None:
     height, width = frame.rgb.shape[:2]
-    proposals = regions.propose(region, frame.rgb, frame.depth, finder)
+    depth = None if frame.depth is None else np.asarray(frame.depth)
+    proposals = regions.propose(region, frame.rgb, depth, finder)
     proposals = [p for p in proposals if p.confidence >= WORTH_SHOWING]
 
     def prominence(proposal: Proposal) -> tuple[bool, float]:

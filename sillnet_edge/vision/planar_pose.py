@@ -5,7 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sillnet_edge.support.arrays import Doubles, Floats
+from sillnet_edge.support.arrays import Doubles
+from sillnet_edge.vision.depth_alignment import Depth
 from sillnet_edge.vision.lens import Intrinsics
 from sillnet_edge.vision.pairs import SQUARE
 from sillnet_edge.vision.registration import Fit
@@ -33,7 +34,7 @@ class Pose(NamedTuple):
     error: float  # of the rotation, in radians
 
 
-def plane_under(corners: Doubles, depth: Floats, lens: Intrinsics) -> Plane | None:
+def plane_under(corners: Doubles, depth: Depth, lens: Intrinsics) -> Plane | None:
     """`corners` are in the frame's pixels."""
     to_frame = cv2.getPerspectiveTransform(SQUARE, corners.astype(np.float32))
     pixels = cv2.perspectiveTransform(_SAMPLES[None], to_frame)[0].round().astype(int)

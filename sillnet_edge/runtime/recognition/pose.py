@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sillnet_edge.runtime.results import Reading
-from sillnet_edge.support.arrays import Doubles, Floats, Pixels
+from sillnet_edge.support.arrays import Doubles, Pixels
+from sillnet_edge.vision.depth_alignment import Depth
 from sillnet_edge.vision.geometry import Box
 from sillnet_edge.vision.lens import Intrinsics
 from sillnet_edge.vision.pairs import turn_of
@@ -25,7 +26,7 @@ class View(NamedTuple):
     """A frame, as recognition takes it."""
 
     rgb: Pixels
-    depth: Floats | None = None
+    depth: Depth | None = None
     lens: Intrinsics | None = None
     time: float = 0.0
 
@@ -43,11 +44,11 @@ def with_depth(reading: Reading, view: View) -> Reading:
     return reading._replace(position=_rounded(ray * z, 4))
 
 
-def _depth_of(box: Box, depth: Floats | None) -> float | None:
+def _depth_of(box: Box, depth: Depth | None) -> float | None:
     if depth is None:
         return None
     dx, dy = (box.x2 - box.x1) // 4, (box.y2 - box.y1) // 4
-    middle = depth[box.y1 + dy : box.y2 - dy, box.x1 + dx : box.x2 - dx]
+    middle = depth[box.y1 + dy : box.y2 - dy : 1 + dy // 8, box.x1 + dx : box.x2 - dx : 1 + dx // 8]
     readings = middle[np.isfinite(middle) & (middle > 0)]
     return float(np.median(readings)) if readings.size else None
 

@@ -24,6 +24,7 @@ from sillnet_edge.store.folder import Folder, Model, read_consistently
 from sillnet_edge.store.manifest import Precision
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
+from sillnet_edge.vision.depth_alignment import Depth, LazyDepth
 from sillnet_edge.vision.geometry import parse_box
 from sillnet_edge.vision.io import require_rgb
 from sillnet_edge.vision.lens import Intrinsics, Lens, parse_lens
@@ -161,7 +162,8 @@ class Recognizer(Resource):
             self.engine.close()
 
 
-def _view(rgb: Pixels, depth: Floats | None, lens: Intrinsics | None, time: float) -> View:
+def _view(rgb: Pixels, depth: Depth | None, lens: Intrinsics | None, time: float) -> View:
     height, width = require_rgb(rgb).shape[:2]
-    depth = None if depth is None else require_depth(depth, rgb.shape)
+    if not (depth is None or isinstance(depth, LazyDepth)):
+        depth = require_depth(depth, rgb.shape)
     return View(rgb, depth, lens and lens.for_frame(width, height), time)

@@ -30,6 +30,7 @@ from sillnet_edge.runtime.recognition.pose import Poser, View, as_solid, with_de
 from sillnet_edge.runtime.recognition.tracking import Tracker
 from sillnet_edge.runtime.results import Event, Events, Reading, Result, Sighting
 from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.depth_alignment import Depth
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.registration import register
 
@@ -134,10 +135,13 @@ class Stream:
     def _is_video(self, job: Job) -> bool:
         return job.track and self.region == "auto"
 
-    def propose(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
+    def propose(self, rgb: Pixels, depth: Depth | None) -> list[Proposal]:
+        # A flat symbol does not stand out in depth, so the frame's need not be aligned for it.
+        is_flat = self.region != "depth" and kinds.of(self.engine.model.manifest).from_drawings
+        metres = None if depth is None or is_flat else np.asarray(depth)
         finder = self.engine.finder_for(rgb) if self.region == "auto" else None
         proposals = self.engine.recall(
-            id(rgb), lambda: regions.propose(self.region, rgb, depth, finder)
+            id(rgb), lambda: regions.propose(self.region, rgb, metres, finder)
         )
         if self.engine.bank.threshold is not None:  # a given threshold is taken at its word
             return [proposal._replace(threshold_margin=0.0) for proposal in proposals]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sillnet_edge.errors import SillnetError
-from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.resources import Resource
+from sillnet_edge.vision.depth_alignment import Depth
 from sillnet_edge.vision.lens import Intrinsics
 
 _PATIENCE = 5.0  # seconds
@@ -17,7 +18,7 @@ class Frame(NamedTuple):
     rgb: Pixels
     time: float  # of capture, in Unix seconds
     source: str
-    depth: Floats | None = None  # metres, aligned to `rgb`; 0 where there is no reading
+    depth: Depth | None = None
     intrinsics: Intrinsics | None = None
     header: Any = None  # of the ROS message that it came in
 

@@ -27,6 +27,7 @@ from sillnet_edge.runtime.sources.reconnecting import Connection, ConnectionLost
 from sillnet_edge.store.atomic import require_new, unused_path
 from sillnet_edge.support import extras
 from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.depth_alignment import CameraPair, LazyDepth
 from sillnet_edge.vision.lens import Intrinsics
 
 D435I = "0B3A"  # the product id; the name changes between releases
@@ -172,33 +173,36 @@ class _Converter:
 
     def __init__(self, rs: Any, source: str) -> None:
         self._rs, self._source = rs, source
-        self._align = rs.align(rs.stream.color)
+        self._pair: CameraPair | None = None
 
     def __call__(self, frames: Any) -> Frame | None:
-        colour = frames.get_color_frame()
+        colour, raw = frames.get_color_frame(), frames.get_depth_frame()
         if not colour:
             return None
-        lens = colour.profile.as_video_stream_profile().intrinsics
-        depth = None
-        if frames.get_depth_frame():
-            aligned = self._align.process(frames).get_depth_frame()
-            depth = np.asarray(aligned.get_data()) * np.float32(
-                frames.get_depth_frame().get_units()
-            )
+        lens, depth = self._lens(colour), None
+        if raw and (pair := self._pair or self._pair_of(colour, raw)):
+            self._pair, depth = pair, LazyDepth(np.array(raw.get_data()), raw.get_units(), pair)
         on_device_clock = colour.frame_timestamp_domain == self._rs.timestamp_domain.hardware_clock
         captured = time.time() if on_device_clock else colour.timestamp / 1000
-        # As realsense-ros has it, the variants of Brown-Conrady are all OpenCV's model.
+        return Frame(self._rgb(colour), captured, self._source, depth, lens)
+
+    def _lens(self, frame: Any) -> Intrinsics | None:
+        """As realsense-ros has it, the variants of Brown-Conrady are all OpenCV's model."""
+        lens = frame.profile.as_video_stream_profile().intrinsics
+        if not lens.fx > 0:
+            return None
         is_fisheye = lens.model == self._rs.distortion.kannala_brandt4
-        intrinsics = (
-            Intrinsics.of(
-                [lens.fx, 0, lens.ppx, 0, lens.fy, lens.ppy, 0, 0, 1],
-                lens.coeffs[: 5 - is_fisheye],
-                "equidistant" * is_fisheye,
-            )
-            if lens.fx > 0
-            else None
-        )
-        return Frame(self._rgb(colour), captured, self._source, depth, intrinsics)
+        matrix = [lens.fx, 0, lens.ppx, 0, lens.fy, lens.ppy, 0, 0, 1]
+        return Intrinsics.of(matrix, lens.coeffs[: 5 - is_fisheye], "equidistant" * is_fisheye)
+
+    def _pair_of(self, colour: Any, depth: Any) -> CameraPair | None:
+        """None if either camera is not calibrated."""
+        if not ((first := self._lens(colour)) and (second := self._lens(depth))):
+            return None
+        between = colour.profile.get_extrinsics_to(depth.profile)
+        rotation = np.reshape(between.rotation, (3, 3)).T  # it is stored by columns
+        shape = colour.height, colour.width
+        return CameraPair(first, shape, second, rotation, np.array(between.translation))
 
     def _rgb(self, colour: Any) -> Pixels:
         layout = colour.profile.format().name
@@ -247,7 +251,7 @@ class _CameraConnection(Connection):
         self._arrival = 0.0
 
     def try_out(self, work: Callable[[Pixels], object]) -> float:
-        """The pixel rate that can be sustained. Aligning depth holds the GIL, so it counts too."""
+        """The pixel rate that can be sustained. Copying a frame holds the GIL, so it counts too."""
         seconds: list[float] = []
         while len(seconds) < _TRIAL_FRAMES:
             if frame := self.read():
