@@ -1,8 +1,7 @@
 # Each target makes its own environment. EXTRAS is for `make jetson`.
 PYTHON ?= python3
 EXTRAS ?= train,tensorrt,realsense
-# The releases that these targets run on. Users are not pinned to them.
-DEMO_TORCH = torch==2.13.0
+# The releases that the tests run on. Users are not pinned to them.
 TEST_TORCH = torch==2.14.1 torchvision==0.29.1
 DEV = .venv-dev/bin
 GPU_PYTHON ?= $(firstword $(wildcard $(VIRTUAL_ENV:%=%/bin/python) .venv/bin/python) $(PYTHON))
@@ -45,7 +44,7 @@ jetson:
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet $(DEMO_TORCH) --editable ".[train]"
+	.venv/bin/pip install --quiet --no-compile --editable .
 	touch $@
 
 # Most of torch's modules are never imported, so each is compiled only when it is.

@@ -46,10 +46,15 @@ class _Sign:
         return self
 
 
-def sample_signs() -> dict[str, Image.Image]:
-    def ring() -> _Sign:
-        return _Sign().regular(64, 1, _RED).regular(64, 0.76, "white")
+def _limit(speed: int) -> _Sign:
+    return _Sign().regular(64, 1, _RED).regular(64, 0.76, "white").text(str(speed), 124, "black")
 
+
+def speed_limit(speed: int) -> Image.Image:
+    return _limit(speed).picture
+
+
+def sample_signs() -> dict[str, Image.Image]:
     def disc(colour: str) -> _Sign:
         return _Sign().regular(64, 1, "white").regular(64, 0.95, colour)
 
@@ -59,8 +64,8 @@ def sample_signs() -> dict[str, Image.Image]:
     )
     signs = {
         "stop": octagon.text("STOP", 84, "white"),
-        "limit-30": ring().text("30", 124, "black"),
-        "limit-80": ring().text("80", 124, "black"),
+        "limit-30": _limit(30),
+        "limit-80": _limit(80),
         "no-entry": disc(_RED).box(0.72, 0.16, "white"),
         "turn-left": disc(_BLUE).shape([(-x, y) for x, y in _ARROW], "white"),
         "turn-right": disc(_BLUE).shape(_ARROW, "white"),
