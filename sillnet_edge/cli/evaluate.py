@@ -149,6 +149,9 @@ def bench(
     echo(f"in batches       {times['crops_per_s']:,} crops/s")
     for stage, milliseconds in times["stages_ms"].items():
         echo(f"{stage.replace('_', ' '):<16} {milliseconds:.3f} ms")
+    echo("A 640x480 frame with three things:")
+    for stage, milliseconds in times["frame_ms"].items():
+        echo(f"  {stage.replace('_', ' '):<14} {milliseconds:.3f} ms")
 
 
 def doctor(as_json: options.Json = False) -> None:

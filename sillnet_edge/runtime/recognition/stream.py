@@ -1,7 +1,7 @@
 """What belongs to one camera: its region, its light, its tracks and its counts."""
 
 import time as clock
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,22 +45,31 @@ class Job(NamedTuple):
     clock: float | None = None  # for reckoning motion, if the view's time is not the capture's
 
 
-def process(jobs: Sequence[Job]) -> list[Result]:
-    """One frame for each of some streams that share an engine. Their crops go in one batch."""
+def process(jobs: Sequence[Job], done: Callable[[str], None] = lambda _: None) -> list[Result]:
+    """One frame for each of some streams that share an engine. Their crops go in one batch.
+
+    `done` is told the name of each stage as it ends.
+    """
     start, engine = clock.perf_counter(), jobs[0].stream.engine
     engine.refresh()
     drifts = [job.stream.observe_light(job.view.rgb) for job in jobs]
     sights = [job.stream.survey(job) for job in jobs]
+    done("find")
     crops = [
         job.stream.cut(job.view.rgb, proposals)
         for job, own in zip(jobs, sights, strict=True)
         if (proposals := [sight for sight in own if isinstance(sight, Proposal)])
     ]
-    embeddings = engine.embed(np.concatenate(crops)) if crops else None
-    fresh = _judged(engine, embeddings)
-    results = []
-    for job, events, own in zip(jobs, drifts, sights, strict=True):
-        results.append(job.stream.conclude(job, job.stream.detect(job, own, fresh), events))
+    done("cut")
+    fresh = _judged(engine, engine.embed(np.concatenate(crops)) if crops else None)
+    done("embed")
+    found = [job.stream.detect(job, own, fresh) for job, own in zip(jobs, sights, strict=True)]
+    done("verify")
+    results = [
+        job.stream.conclude(job, own, events)
+        for job, own, events in zip(jobs, found, drifts, strict=True)
+    ]
+    done("pose")
     return [r._replace(latency_ms=(clock.perf_counter() - start) * 1000) for r in results]
 
 
