@@ -17,6 +17,7 @@ from sillnet_edge.vision.lens import Intrinsics
 from sillnet_edge.vision.pairs import SQUARE
 
 VIEWS, MARKERS = data.ROOT / "composed/views", data.ROOT / "real-symbols/markers"
+CONVEYOR, SAME_PARCEL = data.ROOT / "composed/conveyor", 12  # frames; parcels are 17 apart
 LENS, SIGN_WIDTH, MARKER_WIDTH = Intrinsics(600, 600, 320, 240), 0.3, 0.2
 
 
@@ -68,13 +69,13 @@ def aruco_errors(rows: list[dict]):
 
 
 def posing_time(recognizer: Recognizer, rows: list[dict]) -> float:
-    """Median milliseconds to refine and pose one tracked sign."""
+    """Median milliseconds of CPU time to refine and pose one tracked sign."""
     times, locate = [], Stream._locate
 
     def timed(stream, reading, *arguments):
-        start = time.perf_counter()
+        start = time.process_time()
         located = locate(stream, reading, *arguments)
-        times.extend([time.perf_counter() - start] * bool(located.orientation))
+        times.extend([time.process_time() - start] * bool(located.orientation))
         return located
 
     Stream._locate = timed
@@ -143,35 +144,42 @@ def markers(shop: Workshop) -> Table:
     ]
 
 
+def crossings(recognizer: Recognizer, video, is_kept) -> list[tuple[int, str | None]]:
+    """The frame and the label of each."""
+    events = []
+    with open_source(video) as source:
+        for number, frame in enumerate(source):
+            if is_kept(number):
+                events += [
+                    (number, e) for e in recognizer.process(frame.rgb, time=frame.time).events
+                ]
+    events += [(number, event) for event in recognizer.end_tracks()]
+    return [(number, event.label) for number, event in events if event.type == "crossed"]
+
+
 def counting(shop: Workshop) -> Table:
-    table, folder = (
-        [["Conveyor", "Labels", "Counted by name", "In order", "Wrong names", "Unknown"]],
-        data.ROOT / "composed/conveyor",
-    )
+    table = [["Conveyor", "Labels", "Counted by name", "In order", "Wrong names", "Unknown"]]
     for video, title, is_kept in (
         ("turned", "At any turn", lambda number: True),
         ("turned", "The same, 4 frames in 10 dropped together", lambda number: number % 10 < 6),
         ("taped", "Under tape", lambda number: True),
     ):
-        with (
-            Recognizer(shop.model("conveyor"), lines="320,0,320,480") as recognizer,
-            open_source(folder / f"{video}.mp4") as source,
-        ):
-            frames = (frame for number, frame in enumerate(source) if is_kept(number))
-            events = [e for f in frames for e in recognizer.process(f.rgb, time=f.time).events]
-            crossed = [e.label for e in events + recognizer.end_tracks() if e.type == "crossed"]
-        truth = [
-            row["class"] for row in rows_of(folder / f"{video}.csv") if row["class"] != "_none"
-        ]
-        named, remaining = list(filter(None, crossed)), iter(truth)
-        wrong = sum(max(0, named.count(name) - truth.count(name)) for name in set(named))
-        in_order = "yes" if all(name in remaining for name in named) else "no"
-        table.append(
-            [
-                title,
-                *map(str, (len(truth), len(named) - wrong, in_order, wrong, crossed.count(None))),
-            ]
+        with Recognizer(shop.model("conveyor"), lines="320,0,320,480") as recognizer:
+            crossed = crossings(recognizer, CONVEYOR / f"{video}.mp4", is_kept)
+        truth = [row for row in rows_of(CONVEYOR / f"{video}.csv") if row["class"] != "_none"]
+        named, right = [(number, label) for number, label in crossed if label], []
+        for number, label in named:
+            own = (int(row["frame"]) for row in truth if row["class"] == label)
+            right += [at for at in own if abs(at - number) <= SAME_PARCEL and at not in right][:1]
+        in_order = "yes" if right == sorted(right) else "no"
+        figures = (
+            len(truth),
+            len(right),
+            in_order,
+            len(named) - len(right),
+            len(crossed) - len(named),
         )
+        table.append([title, *map(str, figures)])
     return table
 
 
@@ -182,7 +190,7 @@ def several_sources(shop: Workshop) -> Table:
     )
     for count in (1, 4):
         cost = command(
-            "run", "-m", shop.model("gtsrb"), "--frames", 60, *["--source", video] * count
+            "run", "-m", shop.model("samples"), "--frames", 60, *["--source", video] * count
         )
         table.append([str(count), f"{cost.seconds:.1f} s", f"{cost.megabytes:.0f} MB"])
     return table
