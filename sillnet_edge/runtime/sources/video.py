@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from sillnet_edge.errors import InputError
@@ -31,7 +32,8 @@ def as_shown(frame: Any, stream: Any, converter: VideoReformatter) -> Pixels:
     if not 0 < width * frame.height <= MAX_PIXELS:
         raise InputError(f"a frame has over {MAX_PIXELS // 10**6} megapixels")
     rgb = converter.reformat(frame, width, format="rgb24", threads=1).to_ndarray()
-    if matrix := frame.side_data.get("DISPLAYMATRIX"):
+    # The frame's own `side_data` makes a cycle, in which frames pile up until a garbage collection.
+    if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):
         a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
         if abs(b) > abs(a):
             rgb, a, d = rgb.swapaxes(0, 1), c, b
