@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sillnet_edge.errors import InputError
-from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.support.arrays import Doubles, Pixels
 
 
 class Box(NamedTuple):
@@ -48,6 +48,14 @@ class Box(NamedTuple):
 
     def as_option(self) -> str:
         return f"{self.x1},{self.y1},{self.x2 - self.x1},{self.y2 - self.y1}"
+
+
+def ious(first: Sequence[Box], second: Sequence[Box]) -> Doubles:
+    """Of each pair: a row for each of the first. Neither list may be empty."""
+    a, b = np.array(first, float)[:, None], np.array(second, float)
+    shared = (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(2)
+    areas = (a[..., 2:] - a[..., :2]).prod(2) + (b[:, 2:] - b[:, :2]).prod(1)
+    return np.asarray(shared / (areas - shared))
 
 
 def enclosing(boxes: Sequence[Box]) -> Box:

@@ -5,7 +5,7 @@ import numpy as np
 
 from sillnet_edge.support.arrays import Floats, Mask, Pixels
 from sillnet_edge.vision.pairs import SQUARE
-from sillnet_edge.vision.registration import Pattern, refine
+from sillnet_edge.vision.registration import Pattern
 
 _SMALLEST, _LARGEST = 24, 110  # pixels across what is compared
 # Differences, as shares of the print's contrast: worth a look; a misprint; not one of its inks.
@@ -15,20 +15,18 @@ _INKS = 48
 
 
 def misprint(rgb: Pixels, pattern: Pattern, corners: Floats) -> tuple[float, float] | None:
-    """Where it is, across and down from 0 to 1. None for a true print, and for another maker's."""
+    """Where it is, across and down from 0 to 1, or None. `corners` must be exact."""
     lengths = np.linalg.norm(corners - np.roll(corners, -1, 0), axis=1).reshape(2, 2).mean(0)
     size = float(lengths.prod()) ** 0.5
-    if size < _SMALLEST or (fitted := refine(rgb, pattern, corners, None)) is None:
+    if size < _SMALLEST:
         return None
     width, height = (max(8, round(length * min(1, _LARGEST / size))) for length in lengths)
     fine = np.array([width, height]) * min(4, max(1, round(size / _LARGEST)))
-    to_square = cv2.getPerspectiveTransform(
-        ((SQUARE + 1) * fine / 2 - 0.5).astype(np.float32), SQUARE
+    to_frame = cv2.getPerspectiveTransform(
+        ((SQUARE + 1) * fine / 2 - 0.5).astype(np.float32), corners
     )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    view = cv2.warpPerspective(
-        rgb, fitted[0] @ to_square, fine.tolist(), None, flags, cv2.BORDER_REPLICATE
-    )
+    view = cv2.warpPerspective(rgb, to_frame, fine.tolist(), None, flags, cv2.BORDER_REPLICATE)
     seen, drawn = _softened(view, width, height, 0.6), _softened(pattern.ink, width, height, 1.0)
     shown = (drawn[..., 3] > 250) | (drawn[..., 3].mean() < 110)  # all around a bare mark
     inside = cv2.erode(np.pad(shown, 1).view(np.uint8), np.ones((5, 5), np.uint8))[1:-1, 1:-1] > 0

@@ -1,6 +1,6 @@
 """A crop beside the drawing that it may show: the input of the aligner and the verifier."""
 
-from math import atan2, degrees
+from math import atan2, ceil, degrees, dist
 
 import cv2
 import numpy as np
@@ -27,9 +27,10 @@ def drawing_view(premultiplied: Pixels, bare: bool, side: int) -> Pixels:
 
 def photo_view(rgb: Pixels, corners: Floats, side: int) -> Pixels:
     """With these corners where the drawing's are. A pixel's centre is at whole numbers."""
-    longest = np.linalg.norm(corners - np.roll(corners, 1, 0), axis=1).max()
+    points = corners.tolist()
+    longest = max(map(dist, points, [*points[1:], points[0]]))
     # Sampled finely and then averaged, since a warp alone would alias fine print.
-    size = side * int(np.clip(np.ceil(longest * SPAN / side / 1.4), 1, 4))
+    size = side * max(1, min(4, ceil(longest * SPAN / side / 1.4)))
     to_photo = cv2.getPerspectiveTransform(
         (SQUARE / np.float32(SPAN) + 1) * size / 2 - 0.5, corners
     )

@@ -9,12 +9,13 @@ from sillnet_edge.support.arrays import Pixels
 
 # Bilinear sampling starts to skip source pixels beyond this reduction.
 _BILINEAR_REACH = 1.4
+_MOST_SAMPLES = 12  # across one pixel of the result; more change nothing that shows
 
 
 def resize(picture: Pixels, width: int, height: int) -> Pixels:
     """Antialiased, and the same in training as live."""
-    across = ceil(picture.shape[1] / width / _BILINEAR_REACH)
-    down = ceil(picture.shape[0] / height / _BILINEAR_REACH)
+    across = min(_MOST_SAMPLES, ceil(picture.shape[1] / width / _BILINEAR_REACH))
+    down = min(_MOST_SAMPLES, ceil(picture.shape[0] / height / _BILINEAR_REACH))
     # A whole-number reduction is several times faster than INTER_AREA at any other ratio.
     resized = cv2.resize(picture, (width * across, height * down), interpolation=cv2.INTER_LINEAR)
     if across > 1 or down > 1:

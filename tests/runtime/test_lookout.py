@@ -30,7 +30,9 @@ def test_a_slow_pan_is_seldom_searched_and_not_embedded_again(trained, monkeypat
         results = [recognizer.process(frame) for frame in frames[5:]]
     assert all(labels(result) == ["limit-30", "stop"] for result in results)
     assert len(searches) == 2
-    assert not [p for _, proposals in cuts for p in proposals if p.confidence > 0.5]
+    embedded = [proposal.box for _, proposals in cuts for proposal in proposals]
+    named = [r.box for result in results for r in result.objects if r.label]
+    assert not [box for box in embedded if any(box.iou(other) > 0.7 for other in named)]
     first, last = (next(r for r in x.objects if r.label == "stop") for x in (before, results[-1]))
     assert last.track == first.track
     assert np.subtract(last.box, first.box) == pytest.approx([-24, 0, -24, 0], abs=1)

@@ -23,7 +23,7 @@ _THRESHOLD_MARGIN = 0.4
 _MOST_FAINT = 63  # each costs an embedding
 _MOST_PIXELS = 1920 * 1080
 _BAND_PIXELS = 800_000
-_SIGHT = 80  # how many pixels the network sees beyond a cell
+_SIGHT = 48  # pixels around a cell that bear on its answer
 
 
 class _Level(NamedTuple):

@@ -28,7 +28,7 @@ class Verification(NamedTuple):
     reason: str  # why it is not, if the merit is negative
     look: int = 0  # of the class
     corners: Floats | None = None  # of the ink of the class's drawing, in the frame
-    is_recalled: bool = False  # from an earlier frame
+    is_final: bool = False  # its corners are refined already, or are an earlier frame's
 
 
 class Detection(NamedTuple):

@@ -10,7 +10,7 @@ from sillnet_edge.runtime.recognition.memory import is_doubtful
 from sillnet_edge.runtime.recognition.patches import Patch, SceneChange, Shift
 from sillnet_edge.runtime.recognition.tracking import Outlook
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.geometry import Box, ious
 
 # A proposal is still to be embedded. A detection is an earlier frame's, moved to where it is now.
 Sight = Proposal | Detection
@@ -36,7 +36,7 @@ class _Find(NamedTuple):
         if known:
             shift = np.array(self.shift, np.float32)
             corners = None if known.corners is None else known.corners + shift
-            known = known._replace(corners=corners, is_recalled=True)
+            known = known._replace(corners=corners, is_final=True)
         return self.detection._replace(box=box, verification=known)
 
 
@@ -45,14 +45,6 @@ def _moved(box: Box, shift: Shift, shape: tuple[int, ...]) -> Box:
     dx, dy, height, width = round(shift[0]), round(shift[1]), shape[0], shape[1]
     x1, y1 = min(max(box.x1 + dx, 0), width - 1), min(max(box.y1 + dy, 0), height - 1)
     return Box(x1, y1, max(min(box.x2 + dx, width), x1 + 1), max(min(box.y2 + dy, height), y1 + 1))
-
-
-def _overlaps(first: Sequence[Box], second: Sequence[Box]) -> np.typing.NDArray[np.float64]:
-    """The IoU of each pair."""
-    a, b = np.array(first, float)[:, None], np.array(second, float)
-    shared = (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(2)
-    areas = (a[..., 2:] - a[..., :2]).prod(2) + (b[:, 2:] - b[:, :2]).prod(1)
-    return np.asarray(shared / (areas - shared))
 
 
 class Lookout:
@@ -143,7 +135,7 @@ class Lookout:
         finds = [find for find in self._finds.values() if self._frame < find.expires]
         if not (finds and proposals):
             return sights
-        overlaps = _overlaps(
+        overlaps = ious(
             [proposal.box for proposal in proposals],
             [_moved(find.proposed, find.shift, rgb.shape) for find in finds],
         )

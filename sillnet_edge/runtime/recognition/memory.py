@@ -9,6 +9,7 @@ from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.finding.interface import Detection
 from sillnet_edge.runtime.kinds.interface import Context, Verifier
 from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.vision.geometry import ious
 
 _SURE = 2.5  # log odds
 _FRAMES_WHILE_SURE, _FRAMES_WHILE_DOUBTFUL = 20, 3
@@ -55,7 +56,8 @@ class VerificationMemory:
             if id(d.embedding) in known
         ]
         fresh = [d for d in detections if id(d.embedding) not in known]
-        recalls = [self._recall(detection, context.bank) for detection in fresh]
+        earlier = zip(self._in_their_places(fresh), fresh, strict=True)
+        recalls = [entry and self._recall(entry, d, context.bank) for entry, d in earlier]
         due = [(rgb, d) for d, entry in zip(fresh, recalls, strict=True) if entry is None]
         moving = [*filter(None, recalls), *(entry for entry in kept if not entry.is_aligned)]
         verified = verifier.verify(due, context)
@@ -78,12 +80,14 @@ class VerificationMemory:
         self._entries = {id(entry.latest.embedding): entry for entry in (*self._next, *unseen)}
         self._next, self._frame = [], self._frame + 1
 
-    def _recall(self, detection: Detection, bank: Bank) -> _Entry | None:
+    def _in_their_places(self, detections: Sequence[Detection]) -> list[_Entry | None]:
+        if not (detections and (entries := list(self._entries.values()))):
+            return [None] * len(detections)
+        overlaps = ious([d.box for d in detections], [entry.latest.box for entry in entries])
+        return [entries[row.argmax()] if row.max() >= _SAME_PLACE else None for row in overlaps]
+
+    def _recall(self, entry: _Entry, detection: Detection, bank: Bank) -> _Entry | None:
         """With the earlier verification, its corners moved as the box has; or None if one is due."""
-        entries = self._entries.values()
-        entry = max(entries, key=lambda e: e.latest.box.iou(detection.box), default=None)
-        if entry is None or entry.latest.box.iou(detection.box) < _SAME_PLACE:
-            return None
         verified, latest, frame, _ = entry
         known = latest.verification
         lifetime = _FRAMES_WHILE_DOUBTFUL if is_doubtful(latest) else _FRAMES_WHILE_SURE
@@ -97,6 +101,6 @@ class VerificationMemory:
         if known.corners is not None:
             shift = np.subtract(detection.box.centre, latest.box.centre)
             known = known._replace(corners=np.asarray(known.corners + shift, np.float32))
-        known = known._replace(is_recalled=True)
+        known = known._replace(is_final=True)
         score = bank.score(known.name, detection.embedding)
         return _Entry(verified, detection.with_verification(known, score), frame)

@@ -271,7 +271,7 @@ class Stream:
             return reading
         width = engine.widths.get(known.name)
         is_posed = view.lens and (width or view.depth is not None)
-        if refine and (is_posed or not known.is_recalled):
+        if refine and (is_posed or not known.is_final):
             fit = register(view.rgb, pattern, known.corners, view.lens)
         else:
             fit = pattern.placed(known.corners, view.lens)

@@ -29,7 +29,7 @@ class Outlook(NamedTuple):
     """What a track leads one to expect."""
 
     velocity: tuple[float, float]  # pixels a second
-    is_settled: bool  # no new name is waiting to be borne out
+    is_settled: bool  # no doubtful new name is waiting to be borne out
 
 
 @dataclass
@@ -94,7 +94,8 @@ class Tracker:
                 self._tracks.append(track)
             match = _settle(track, detection, bank)
             events += _announce(track)
-            is_settled = (track.label or detection.match.label) in (None, track.announced)
+            name = track.label or detection.match.label
+            is_settled = detection.is_sure or name in (None, track.announced)
             self.outlooks.append(Outlook(track.velocity, is_settled))
             nearest = track.label or match.nearest
             reading = Reading(track.label, nearest, match.score, track.box, track.id)

@@ -28,8 +28,8 @@ from sillnet_edge.store.manifest import File, StoredPicture
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.misprint import misprint
-from sillnet_edge.vision.pairs import SPAN, turn_of
-from sillnet_edge.vision.registration import Pattern
+from sillnet_edge.vision.pairs import SPAN, SQUARE, turn_of
+from sillnet_edge.vision.registration import Pattern, refine
 from sillnet_edge.vision.resize import stretch
 
 logger = logging.getLogger(__name__)
@@ -167,13 +167,16 @@ class SymbolVerifier(Verifier):
             and known.corners is not None
             and context.bank.classes[known.name].verified[known.look]
             and (pattern := self.pattern(known, context))
-            and (place := misprint(rgb, pattern, known.corners))
         ):
             return detection
-        reason = differing_at(*(int(3 * share) for share in place))
-        return detection.with_verification(
-            known._replace(merit=_MISPRINTED, reason=reason), detection.match.score
-        )
+        # Another maker's print cannot be fitted, and is not held to the drawing.
+        if fitted := refine(rgb, pattern, known.corners, None):
+            corners = np.asarray(cv2.perspectiveTransform(SQUARE[None], fitted[0])[0], np.float32)
+            known = known._replace(corners=corners)
+            if place := misprint(rgb, pattern, corners):
+                reason = differing_at(*(int(3 * share) for share in place))
+                known = known._replace(merit=_MISPRINTED, reason=reason)
+        return detection.with_verification(known._replace(is_final=True), detection.match.score)
 
     def _examine(
         self, cases: Sequence[_Case], context: Context
