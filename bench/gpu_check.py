@@ -4,10 +4,10 @@ It needs no data set. With --dry-run it does the same on the CPU, and writes not
 """
 
 import argparse
-import shutil
 import sys
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +35,7 @@ FRAME = scene(("stop", 60, 60, 90), ("limit-30", 300, 200, 50), ("turn-left", 45
 
 
 def sample_models(folder: Path) -> list[Path]:
-    """Barely tuned, since tuning changes no graph's speed."""
-    models = [train(None, folder / "symbols", steps=2).folder]
+    models = [train(None, folder / "symbols").folder]
     if extras.has("photos"):
         for name in PARTS:
             save(folder / f"parts/{name}/1.jpg", phone_shot(name))
@@ -79,7 +78,7 @@ def open_peer(folder: Path, backend: str, name: str, shape: tuple[int, int, int]
 
 
 def time_beside_peers(model: Path, folder: Path, backend: str) -> Table:
-    peer_batch = 32 if backend == "cpu" else 256  # the CPU backend splits larger ones
+    peer_batch = 16 if backend == "cpu" else 256  # the CPU backend splits larger ones
     shapes = {
         "peer crop": ("yolo11n-cls", (1, 224, 224)),
         "peer batch": ("yolo11n-cls", (peer_batch, 224, 224)),
@@ -94,15 +93,18 @@ def time_beside_peers(model: Path, folder: Path, backend: str) -> Table:
     ):
         names = sorted(str(reading.label) for reading in ours.process(FRAME).objects)
         assert names == ["limit-30", "stop", "turn-left"], names
+        pan = cycle(np.roll(FRAME, abs(shift), 1) for shift in range(-40, 40, 2))
         calls = {
             "verified": lambda: ours.classify(crop),
             "crop": lambda: bare.classify(crop),
             "batch": lambda: bare.classify_many(batch),
-            "frame": lambda: ours.process(FRAME),
+            "frame": lambda: ours.process(FRAME, track=False),
+            "video": lambda: [ours.process(next(pan)) for _ in range(4)],
         }
         ms = side_by_side(calls | {key: call for key, (_, call) in peers.items()}, rounds=3)
     for engine, _ in peers.values():
         engine.close()
+    ms["video"] /= 4
     rate, peer_rate = 1000 * len(batch) / ms["batch"], 1000 * peer_batch / ms["peer batch"]
 
     def beside(key: str, peer: str) -> list[str]:
@@ -116,23 +118,20 @@ def time_beside_peers(model: Path, folder: Path, backend: str) -> Table:
             f"{rate:,.0f} crops/s",
             f"{peer_rate:,.0f}: {rate / peer_rate:.1f}x",
         ],
-        ["`process`, 640x480, three tracked signs", *beside("frame", "peer frame")],
+        ["`process`, 640x480, three signs", *beside("frame", "peer frame")],
+        ["The same, tracked: four frames' mean", *beside("video", "peer frame")],
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry-run", action="store_true")
-    parser.add_argument(
-        "--model", type=Path, help="the result of a bare `train`, where there is no torch"
-    )
     options, start = parser.parse_args(), time.monotonic()
     backend, machine = ("cpu", "CPU") if options.dry_run else ("tensorrt", Gpu().name)
     table = [[machine, "Ours", "YOLO11n(-cls), FP16"]]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        given = options.model and [shutil.copytree(options.model, folder / "symbols")]
-        for model in (models := given or sample_models(folder)):
+        for model in (models := sample_models(folder)):
             for precision in PRECISIONS:
                 try:
                     export(model, precision)

@@ -9,7 +9,7 @@ import data
 import numpy as np
 import timm
 import torch
-from speed import bare_call, side_by_side
+from peers import bare_call, side_by_side
 from table import Table, percent
 from workshop import Workshop, command, cost_table
 

@@ -28,7 +28,7 @@ TABLES = {
         "additions_to_objects",
     ),
     "lights": ("cards", "site_light"),
-    "speed": ("one_crop", "calls", "commands"),
+    "speed": ("frames", "full_hd", "one_crop", "calls", "commands"),
     "scaling": ("tenfold",),
     "soak": ("soak",),
     "sill_net": (

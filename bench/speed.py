@@ -1,35 +1,28 @@
 """Speed and memory. Peers run on the same backend, and without their own preprocessing."""
 
+import time
+from unittest.mock import patch
+
 import cv2
 import data
 import numpy as np
 import onnxruntime
 import torch
-from peers import side_by_side, yolo_graph
+from peers import bare_call, frames_beside_yolo, per_frame, side_by_side, yolo_calls
 from table import Table
-from workshop import Workshop, command, cost_table
+from workshop import Workshop, command, cost_table, write_video
 
 from sillnet_edge import Recognizer, enroll
 from sillnet_edge.export.from_torch import to_onnx
-from sillnet_edge.runtime.backends.onnx_runtime import session_options
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
 from sillnet_edge.runtime.evaluation.timing import benchmark, time_calls
+from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.support.arrays import unit
 from sillnet_edge.train.symbols.paper.network import PublishedNet
 from sillnet_edge.vision.io import read_rgb
+from sillnet_edge.vision.resize import resize
 
 CROP = data.ROOT / "gtsrb/test/14"  # of a class that the model has, so that it gets verified
-
-
-def bare_call(graph: bytes, size: int):
-    options = onnxruntime.SessionOptions()  # its defaults are the fastest for a graph on its own
-    options.intra_op_num_threads = session_options().intra_op_num_threads
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    given, random = session.get_inputs()[0], np.random.default_rng(0)
-    pixels = random.integers(256, size=(1, size, size, 3), dtype=np.uint8)
-    planes = random.random((1, 3, size, size), np.float32)
-    feed = {given.name: pixels if given.type == "tensor(uint8)" else planes}
-    return lambda: session.run(None, feed)
 
 
 def _paper_graph() -> bytes:
@@ -43,19 +36,22 @@ def _crop() -> np.ndarray:
     return cv2.resize(read_rgb(max(CROP.iterdir(), key=lambda path: path.stat().st_size)), (64, 64))
 
 
+def _at_each_precision(shop: Workshop, **options) -> dict[str, Recognizer]:
+    return {
+        title: Recognizer(shop.model("gtsrb", exported), backend="cpu", **options)
+        for title, exported in (("FP32", "fp16"), ("INT8", "int8"))
+    }
+
+
 def one_crop(shop: Workshop) -> Table:
-    crop = _crop()
-    ours = {
-        p: Recognizer(shop.model("gtsrb", e), backend="cpu", verify=False)
-        for p, e in (("FP32", "fp16"), ("INT8", "int8"))
-    }
-    ours = {"INT8, verified": Recognizer(shop.model("gtsrb", "int8"), backend="cpu")} | ours
-    peers = {
-        "The paper's network": bare_call(_paper_graph(), 64),
-        "YOLO11n-cls, 224 px": bare_call(yolo_graph(shop.folder, "yolo11n-cls", 224, 224), 224),
-        "YOLO11n-cls, 64 px": bare_call(yolo_graph(shop.folder, "yolo11n-cls", 64, 64), 64),
-    }
-    times = side_by_side(peers | {name: lambda r=r: r.classify(crop) for name, r in ours.items()})
+    crop, ours, peers = _crop(), _at_each_precision(shop, verify=False), {}
+    ours |= {f"{title}, verified": one for title, one in _at_each_precision(shop).items()}
+    for side in (224, 64):
+        for title, call in yolo_calls(shop.folder, "yolo11n-cls", side, side).items():
+            peers[f"YOLO11n-cls, {side} px, {title}"] = call
+    peers["The paper's network, FP32"] = bare_call(_paper_graph(), 64)
+    calls = peers | {name: lambda r=r: r.classify(crop) for name, r in ours.items()}
+    times = side_by_side(calls, rounds=5)
     return [
         ["One crop", "Time", *(f"Over our {name}" for name in ours)],
         *([f"`classify`, {name}", f"{times[name]:.3f} ms", *[""] * len(ours)] for name in ours),
@@ -66,9 +62,52 @@ def one_crop(shop: Workshop) -> Table:
     ]
 
 
+def _coast(width: int, height: int) -> list[np.ndarray]:
+    with open_source(data.ROOT / "camera/coast-road-signs.mp4") as source:
+        return [resize(frame.rgb, width, height) for frame in source]
+
+
+def frames(shop: Workshop) -> Table:
+    return frames_beside_yolo(shop.folder, _at_each_precision(shop), _coast(640, 360))
+
+
+def _host_time(recognizer: Recognizer, frames: list[np.ndarray], track: bool) -> float:
+    """Milliseconds a frame that would be left if every network answered at once."""
+    run, inside = onnxruntime.InferenceSession.run, []
+
+    def timed(*arguments):
+        start, outputs = time.perf_counter(), run(*arguments)
+        inside.append(time.perf_counter() - start)
+        return outputs
+
+    with patch.object(onnxruntime.InferenceSession, "run", timed):
+        return per_frame(recognizer, frames, track) - 1000 * sum(inside) / len(frames)
+
+
+def full_hd(shop: Workshop) -> Table:
+    model, frames, video = shop.model("gtsrb", "int8"), _coast(1920, 1080), shop.folder / "1080.mp4"
+    there_and_back = 2 * (frames + frames[::-1])
+    write_video(video, there_and_back)
+    start, cost = (
+        command("run", "-m", model, "--source", video, *n) for n in (["--frames", 1], [])
+    )
+    rate = (len(there_and_back) - 1) / (cost.seconds - start.seconds)
+    with Recognizer(model, backend="cpu") as recognizer:
+        tracked = np.median([per_frame(recognizer, frames, True) for _ in range(3)])
+        on_video, alone = (_host_time(recognizer, frames, track) for track in (True, False))
+    return [
+        ["The coast video at 1920x1080, INT8", "Result"],
+        ["`run`, decoding included", f"{rate:.0f} fps, {cost.megabytes:.0f} MB"],
+        ["`process`", f"{1000 / tracked:.0f} fps"],
+        [
+            "Time outside the networks: on video; single frames",
+            f"{on_video:.1f} ms; {alone:.1f} ms",
+        ],
+    ]
+
+
 def _frame_rate(recognizer: Recognizer, frames: list[np.ndarray]) -> str:
-    milliseconds = np.median(time_calls(lambda: [recognizer.process(frame) for frame in frames], 1))
-    return f"{1000 * len(frames) / milliseconds:.0f} fps"
+    return f"{1000 / np.median([per_frame(recognizer, frames, False) for _ in range(3)]):.0f} fps"
 
 
 def calls(shop: Workshop) -> Table:
@@ -118,6 +157,7 @@ def commands(shop: Workshop) -> Table:
     model, video = shop.copy("gtsrb"), data.ROOT / "camera/highway.mp4"
     costs = {
         "`train`, 43 drawings": shop.training_cost("gtsrb"),
+        "`export`": command("export", "-m", shop.copy("gtsrb")),
         "`export --fp16`": command("export", "--fp16", "-m", model),
         "`export --int8`": command("export", "--int8", "-m", model),
         "`enroll`, one drawing": command(

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 import data
 import placards
 from budget import Budget
@@ -48,6 +49,17 @@ def command(*arguments) -> Cost:
 def cost_table(costs: dict[str, Cost]) -> Table:
     rows = ([name, f"{seconds:.2f} s", f"{mb:.0f} MB"] for name, (seconds, mb) in costs.items())
     return [["Command", "Time", "Peak memory"], *rows]
+
+
+def write_video(path: Path, frames) -> Path:
+    """As H.264, which is what cameras write."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast"})
+        stream.height, stream.width = frames[0].shape[:2]
+        for rgb in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))
+        container.mux(stream.encode())
+    return path
 
 
 class Workshop:
