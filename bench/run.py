@@ -29,7 +29,7 @@ TABLES = {
     ),
     "lights": ("cards", "site_light"),
     "speed": ("frames", "full_hd", "one_crop", "calls", "commands"),
-    "scaling": ("tenfold",),
+    "scaling": ("tenfold", "crowds"),
     "soak": ("soak",),
     "sill_net": (
         *("table1", "tables2to4", "table5", "table6", "table7"),

@@ -4,12 +4,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import cv2
 import data
 from objects import object_model
-from scenes import placard
+from peers import per_frame
+from scenes import SIGNS, placard, scene
 from table import Table
-from workshop import Cost, Workshop, command
+from workshop import Cost, Workshop, command, write_video
+
+from sillnet_edge import Recognizer
+from sillnet_edge.runtime.sources.choice import open_source
 
 
 def _drawings(folder: Path, count: int) -> Path:
@@ -27,13 +30,8 @@ def _photos(folder: Path, source: Path, classes: int, each: int) -> Path:
 
 
 def _video(path: Path, repeats: int) -> Path:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (960, 540))
-    for _ in range(repeats):
-        reader = cv2.VideoCapture(str(data.ROOT / "camera/highway.mp4"))
-        while (frame := reader.read()[1]) is not None:
-            writer.write(frame)
-    writer.release()
-    return path
+    with open_source(data.ROOT / "camera/highway.mp4") as source:
+        return write_video(path, [frame.rgb for frame in source] * repeats)
 
 
 def tenfold(shop: Workshop) -> Table:
@@ -44,7 +42,7 @@ def tenfold(shop: Workshop) -> Table:
 
     jobs = {
         "`train`, 40 drawings": lambda new, n: command(
-            "train", _drawings(new / "data", 40 * n), "-m", new / "model", "--input-size", 48
+            "train", _drawings(new / "data", 40 * n), "-m", new / "model", "--steps", 0
         ),
         "`train`, 10 classes of 25 photos, 20 steps": lambda new, n: command(
             "train", _photos(new / "data", cifar, 10, 25 * n), "-m", new / "model", "--steps", 20
@@ -63,4 +61,16 @@ def tenfold(shop: Workshop) -> Table:
     for title, job in jobs.items():
         costs = (job(Path(tempfile.mkdtemp(dir=shop.folder)), times) for times in (1, 10))
         table.append([title, *(f"{seconds:.1f} s, {mb:.0f} MB" for seconds, mb in costs)])
+    return table
+
+
+def crowds(shop: Workshop) -> Table:
+    table, names = [["Signs in a still 1280x720 frame", "A single frame", "On video"]], list(SIGNS)
+    with Recognizer(shop.model("samples", "int8"), backend="cpu") as recognizer:
+        for count in (20, 200):
+            places = ((20 + 60 * (n % 20), 20 + 66 * (n // 20)) for n in range(count))
+            signs = ((names[n % len(names)], *place, 44) for n, place in enumerate(places))
+            frames = [scene(*signs, size=(1280, 720))] * 60
+            times = per_frame(recognizer, frames[:2], False), per_frame(recognizer, frames, True)
+            table.append([str(count), *(f"{ms:.0f} ms" for ms in times)])
     return table

@@ -50,11 +50,16 @@ class Box(NamedTuple):
         return f"{self.x1},{self.y1},{self.x2 - self.x1},{self.y2 - self.y1}"
 
 
+def shared_areas(first: Sequence[Box], second: Sequence[Box]) -> Doubles:
+    """Of each pair: a row for each of the first."""
+    a, b = np.array(first, float).reshape(-1, 1, 4), np.array(second, float).reshape(-1, 4)
+    sides = (np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])).clip(0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
 def ious(first: Sequence[Box], second: Sequence[Box]) -> Doubles:
-    """Of each pair: a row for each of the first. Neither list may be empty."""
-    a, b = np.array(first, float)[:, None], np.array(second, float)
-    shared = (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(2)
-    areas = (a[..., 2:] - a[..., :2]).prod(2) + (b[:, 2:] - b[:, :2]).prod(1)
+    shared = shared_areas(first, second)
+    areas = np.add.outer([box.area for box in first], [box.area for box in second])
     return np.asarray(shared / (areas - shared))
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from sillnet_edge.runtime.finding.interface import Detection
-from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.geometry import Box, shared_areas
 
 WORTH_SHOWING = 0.5  # the finder's confidence at which even an unknown thing is reported
 SAME_THING = 0.6  # of the smaller box, inside the larger
@@ -30,9 +32,16 @@ def leading(detections: Sequence[Detection]) -> tuple[list[Detection], list[Dete
     """The best of each thing found, so that a sign wins over a digit on it; and the others."""
     best: list[Detection] = []
     others: list[Detection] = []
-    for detection in sorted(detections, key=_merit, reverse=True):
-        is_repeat = any(same_thing(detection.box, kept.box) for kept in best)
-        (others if is_repeat else best).append(detection)
+    ranked = sorted(detections, key=_merit, reverse=True)
+    boxes, areas = [d.box for d in ranked], [d.box.area for d in ranked]
+    are_same = shared_areas(boxes, boxes) > SAME_THING * np.minimum.outer(areas, areas)
+    is_repeat = np.zeros(len(ranked), bool)
+    for place, detection in enumerate(ranked):
+        if is_repeat[place]:
+            others.append(detection)
+        else:
+            best.append(detection)
+            is_repeat |= are_same[place]
     return best, others
 
 

@@ -33,7 +33,7 @@ def as_shown(frame: Any, stream: Any, converter: VideoReformatter) -> Pixels:
         raise InputError(f"a frame has over {MAX_PIXELS // 10**6} megapixels")
     rgb = converter.reformat(frame, width, format="rgb24", threads=1).to_ndarray()
     # The frame's own `side_data` makes a cycle, in which frames pile up until a garbage collection.
-    if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):
+    if matrix := SideDataContainer(frame).get("DISPLAYMATRIX"):  # type: ignore[call-arg]
         a, b, _, c, d, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
         if abs(b) > abs(a):
             rgb, a, d = rgb.swapaxes(0, 1), c, b
