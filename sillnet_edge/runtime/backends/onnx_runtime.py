@@ -23,6 +23,8 @@ def session_options() -> ort.SessionOptions:
     options.enable_mem_pattern = False  # it keeps a second copy of the working memory
     # Threads that keep spinning between calls starve the next session, halving the frame rate.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Long enough to bridge two layers. On a busy machine, more spinning made frames 40% slower.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
     return options
 
 
