@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 _WORTH_A_SECOND_HEARING = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
-_WORTH_PROOFREADING, _MISPRINTED = 3.0, -3.0  # log odds
+_WORTH_PROOFREADING, _MISPRINTED = 3.5, -3.0  # log odds
 
 
 class _Case(NamedTuple):
