@@ -193,6 +193,7 @@ def test_info_bench_inspect_and_doctor(cli, trained, tmp_path):
     assert (info["classes"], info["kind"], info["input_size"]) == (list(SIGNS), "symbols", 48)
     assert set(info["graphs"]) == {"fp32", "fp16"}
     [bench] = lines(cli("bench", "-m", trained, "--backend", "cpu", "--json", without=["torch"]))
+    assert {"find", "verify", "in_all", "on_video"} < set(bench["frame_ms"])
     assert (bench["backend"], bench["precision"]) == ("cpu", "fp32")
     assert {"p50_ms", "p99_ms", "crops_per_s"} <= set(bench)
     picture = save(tmp_path / "dusk.png", photo("stop", (0.2, 0.25, 0.4)))
