@@ -7,17 +7,46 @@ import torch
 from torch import Tensor, nn
 
 from sillnet_edge.support.progress import track
+from sillnet_edge.train.common.device import mixed_precision
 
 logger = logging.getLogger(__name__)
 
 _REPORT_STEPS = 500
 _MUON_RATE, _ADAM_RATE = 2.5e-3, 3e-3
+_MOMENTUM, _DECAY, _ADAM_RMS = 0.95, 0.05, 0.2
 _SMALLEST_MATRIX = 9000  # input and output layers are smaller, and do better with AdamW
 
 
 def _as_matrix(weight: Tensor) -> Tensor:
-    """A view of a channels-last weight: torch's Muon takes only matrices."""
+    """A view of a channels-last weight: Muon takes only matrices."""
     return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
+
+
+class _Muon(torch.optim.Optimizer):
+    """As torch's, which insists on bfloat16 and so is a hundred times slower on an older CPU."""
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        [group] = self.param_groups
+        for matrix in group["params"]:
+            momentum = self.state[matrix].setdefault("momentum_buffer", torch.zeros_like(matrix))
+            nesterov = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+            with mixed_precision(matrix.device):
+                update = _orthogonalised(nesterov)
+            matrix.mul_(1 - group["lr"] * _DECAY)
+            matrix.sub_(update, alpha=group["lr"] * _ADAM_RMS * max(matrix.shape) ** 0.5)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """By five steps of the quintic Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        terms = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, terms, matrix, beta=3.4445)
+    return matrix
 
 
 class Optimiser:
@@ -35,7 +64,7 @@ class Optimiser:
         groups = [
             {
                 "params": [p for p in rest if p.ndim > 1],
-                "weight_decay": 0.0 if plain_rate else 0.05,
+                "weight_decay": 0.0 if plain_rate else _DECAY,
             },
             {"params": [p for p in rest if p.ndim == 1], "weight_decay": 0.0},
         ]
@@ -44,10 +73,7 @@ class Optimiser:
             "adam": (torch.optim.AdamW(groups, rate, fused=True), rate)
         }
         if self._matrices:
-            muon = torch.optim.Muon(
-                self._matrices, _MUON_RATE, 0.05, adjust_lr_fn="match_rms_adamw"
-            )
-            self._parts["muon"] = muon, _MUON_RATE
+            self._parts["muon"] = _Muon(self._matrices, {"lr": _MUON_RATE}), _MUON_RATE
 
     def step(self, loss: Tensor, rate_scale: float) -> None:
         self._model.zero_grad()
