@@ -35,6 +35,8 @@ class Player:
         pipeline.run(self._feeds, [*outputs, self._page], frames, self._is_due)
         while frames is None:
             self.is_paused = self.has_ended = True
+            if not self._feeds[0].source.sequential:
+                self._seen = None  # the turn that found no more pictures showed nothing
             while self.is_paused and not self._steps:
                 self._look_again()
                 for output in outputs:
