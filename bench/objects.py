@@ -20,8 +20,8 @@ from sillnet_edge.runtime.kinds.objects import augmenter
 from sillnet_edge.train import dataset
 from sillnet_edge.train.objects.finetune import fit_head
 from sillnet_edge.train.objects.learn import prepare
+from sillnet_edge.train.objects.strangers import stranger_views
 from sillnet_edge.train.options import BACKBONE, TrainOptions
-from sillnet_edge.vision.crop import PartRule
 from sillnet_edge.vision.foreground import Foreground
 from sillnet_edge.vision.geometry import Box, around
 from sillnet_edge.vision.io import read_rgb
@@ -112,7 +112,6 @@ def strangers(shop: Workshop) -> Table:
 
 
 def additions_to_objects(_: Workshop) -> Table:
-    """With no tuning, which would take minutes a row and hide some of each difference."""
     pictures, truth, _ = _test_photos()
     taught = dataset.from_folder(WHITE, "objects").classes
     network, stage = prepare(TrainOptions())
@@ -123,12 +122,12 @@ def additions_to_objects(_: Workshop) -> Table:
         "No illumination mixup": patch.object(augmenter, "_MIXED_SHARE", 0),
         "No other surfaces": patch.object(augmenter, "_MOVED_SHARE", 0),
         "No camera model": patch.object(augmenter, "photograph", lambda rgb, _: rgb),
-        "No framing": patch.object(PartRule, "cut", lambda rule, rgb: rule.fit(rgb)),
+        "No framing": patch("sillnet_edge.vision.crop.plain_part", lambda _: None),
     }
-    table = [["Objects, with no tuning", "The four other lights"]]
+    table = [["Objects", "The four other lights"]]
     for title, change in variants.items():
         with change:
-            means = fit_head(network, stage, list(taught.values()), 0)
+            means = fit_head(network, stage, list(taught.values()), stranger_views(stage, 0))
             if title == "No framing":
                 features = network.features_of(np.stack([stage.rule.cut(rgb) for rgb in pictures]))
         nearest = (network.head(features) @ means.T).argmax(1).cpu().numpy()

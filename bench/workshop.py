@@ -22,6 +22,7 @@ _MEASURE = (
     "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
 )
 _REAL_SYMBOLS = ("hazmat", "playing-cards", "ghs", "markers", "mahjong")
+_REAL_OBJECTS = ("microcontrollers", "chess", "lego-technic", "ycb-rgbd", "ycb-rgb", "grocery")
 _COMPOSED = ("conveyor", "walls", "views")
 
 
@@ -80,6 +81,7 @@ class Workshop:
             "tt100k-half": self.folder / "tt100k-half",
             **{name: data.ROOT / "real-symbols" / name / "templates" for name in _REAL_SYMBOLS},
             **{name: data.ROOT / "composed" / name / "templates" for name in _COMPOSED},
+            **{name: data.ROOT / "real-objects" / name / "train" for name in _REAL_OBJECTS},
             "gtsrb-seen": data.SPLITS / "seen-drawings",
         }
         if name.startswith("objects"):

@@ -40,6 +40,8 @@ def _private_cache(tmp_path_factory):
         # The backbone stays where it is, so that it is downloaded once.
         shared = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(shared / "huggingface")))
+        # A longer wait than poll() can express crashes the hub's HTTP client.
+        patch.setenv("HF_HUB_ETAG_TIMEOUT", "600")
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
@@ -111,7 +113,7 @@ def parts_model(shared_model):
             for seed in (7, 8):
                 shot = phone_shot(name, seed, gains=(1, 0.8, 0.5))
                 save(folder / f"parts/val/{name}/IMG_{2000 + seed}.JPG", shot)
-        done = _command("train", "parts", "--steps", 12, cwd=folder)
+        done = _command("train", "parts", cwd=folder)
         assert done.returncode == 0, done.stderr
         assert "kind objects" in done.stdout
         assert "cover only one light" in done.stderr

@@ -51,7 +51,7 @@ def train(
     steps: Annotated[
         int | None,
         Option(
-            min=0, help="How long to tune the network. By default, symbols are tuned if it helps."
+            min=0, help="How long to tune the network. By default, only symbols are, if it helps."
         ),
     ] = None,
     seed: Annotated[

@@ -13,13 +13,14 @@ from sillnet_edge.data.drawings import clean_drawing, looks_drawn
 from sillnet_edge.errors import InputError
 from sillnet_edge.store.change import Change
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import Shape, Status, StoredPicture, picture_id
+from sillnet_edge.store.manifest import WIDTHS, Shape, Status, StoredPicture, picture_id
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.support.names import printable
 from sillnet_edge.vision.io import DETAIL, decode_png, encode_png, is_vector, read_rgba
 
 _PHOTO_SIDE = 192
 _THINNEST, _MOST_ELONGATED = 4, 40
+_LENGTH_NOTE = re.compile(rb"sillnet-edge length=(\d+\.\d+) m")
 _CAMERA_NAME = re.compile(r"(img|dsc[fn]?|pxl|photo|frame|p)?[_ -]?\d{4,}[\w .()-]*", re.IGNORECASE)
 
 
@@ -36,6 +37,7 @@ class Example(NamedTuple):
     source: str = ""
     filed_as: str = ""
     shape: Shape | None = None
+    length: float | None = None
 
     @property
     def drawn(self) -> bool:
@@ -71,13 +73,26 @@ def named_by_camera(path: Path) -> bool:
     )
 
 
+def length_note(length: float | None) -> str:
+    """For a JPEG's comment, which goes wherever the file does."""
+    return f"sillnet-edge length={length:.5f} m" if length else ""
+
+
+def _noted_length(path: Path) -> float | None:
+    with Image.open(path) as picture:
+        comment = picture.info.get("comment")
+    noted = isinstance(comment, bytes) and _LENGTH_NOTE.fullmatch(comment)
+    return length if noted and WIDTHS[0] <= (length := float(noted[1])) <= WIDTHS[1] else None
+
+
 def read_example(path: Path, trim: Trim | None = None, drawn: bool = False) -> Example:
     """Unless `drawn` is set, the picture itself shows whether it is a drawing or a photo."""
     rgba, source = read_rgba(path, DETAIL), source_name(path)
     _require_area(rgba, path)
     step = max(1, min(rgba.shape[:2]) // 128)
     if not (drawn or is_vector(path) or looks_drawn(rgba[::step, ::step])):
-        return photo_example(np.ascontiguousarray(rgba[..., :3]), trim)._replace(source=source)
+        photo = photo_example(np.ascontiguousarray(rgba[..., :3]), trim)
+        return photo._replace(source=source, length=_noted_length(path))
     drawing = clean_drawing(rgba)
     if drawing is None:
         raise InputError(f"{path} is blank: replace or remove it")
@@ -102,6 +117,7 @@ def load_examples(model: Model, pictures: Sequence[StoredPicture]) -> list[Examp
             p.source,
             p.filed_as,
             p.shape,
+            p.length,
         )
         for p in pictures
     ]
@@ -124,6 +140,7 @@ def store_examples(change: Change, examples: Sequence[Example]) -> list[StoredPi
                 e.source,
                 e.filed_as,
                 e.shape,
+                e.length,
             )
             for e, png in zip(examples, encoded, strict=True)
         ]

@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from sillnet_edge.runtime.backends.byte_input import cast_first
+from sillnet_edge.runtime.backends.hollow import FOLDED_BIAS, Weights
 
 # From opset 20, TensorRT misreads GridSample's mode as "nearest" without a warning.
 OPSET = 18
@@ -72,5 +74,20 @@ def to_onnx(
     parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *values]
     for part in parts:
         del part.metadata_props[:]
+    serialised: bytes = model.SerializeToString()
+    return serialised
+
+
+def hollowed(graph: bytes, owner: str, weights: Weights) -> bytes:
+    """Without its weights, which get their names in the weights' file. `owner` starts those."""
+    model = onnx.load_from_string(graph)
+    names = {}
+    for tensor in model.graph.initializer:
+        name = owner + tensor.name.partition(".")[2]
+        if name.removesuffix(FOLDED_BIAS) in weights:
+            names[tensor.name] = tensor.name = name
+            tensor.ClearField("raw_data")
+    for node in model.graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
     serialised: bytes = model.SerializeToString()
     return serialised

@@ -9,19 +9,22 @@ from PIL import Image
 
 from sillnet_edge.calibration.colour import apply_gains, gains_towards
 from sillnet_edge.calibration.profiles import Profile
+from sillnet_edge.data.examples import Example, length_note
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.finding import regions
 from sillnet_edge.runtime.finding.interface import Finder, Proposal
 from sillnet_edge.runtime.finding.suppression import WORTH_SHOWING
+from sillnet_edge.runtime.recognition.pose import View, length_of
 from sillnet_edge.runtime.recognition.recognizer import Recognizer
 from sillnet_edge.runtime.sources.choice import open_source
 from sillnet_edge.runtime.sources.interface import Frame, Source
 from sillnet_edge.runtime.sources.modes import CameraOptions
 from sillnet_edge.store.atomic import unused_path
-from sillnet_edge.support.arrays import Pixels
+from sillnet_edge.store.manifest import WIDTHS
 from sillnet_edge.support.names import clean_name
-from sillnet_edge.vision.crop import CropRule
+from sillnet_edge.vision.crop import CropRule, plain_part
 from sillnet_edge.vision.foreground import sides_touched
+from sillnet_edge.vision.geometry import Box
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +35,7 @@ _PATIENCE_FRAMES = 300
 
 def take_crops(
     source: Source, region: regions.Region, count: int, finder: Finder | None = None
-) -> Iterator[Pixels]:
+) -> Iterator[Example]:
     """Crops spaced in time, so that they differ. Of several things, the large, central one."""
     region = regions.parse_region(region)
     regions.require_finder(region, finder)
@@ -49,11 +52,24 @@ def take_crops(
             continue
         taken, due = taken + 1, frame.time + _INTERVAL_SECONDS
         logger.info("Picture %d of %d, at %s", taken, count, list(subject.box))
-        yield CropRule(0).patch(frame.rgb, subject.box).copy()
+        crop = CropRule(0).patch(frame.rgb, subject.box).copy()
+        yield Example(crop, length=_length(frame, subject.box, region))
         if taken == count:
             return
     if not taken:
         raise InputError("nothing was found to take pictures of: hold it nearer, or give --region")
+
+
+def _length(frame: Frame, box: Box, region: regions.Region) -> float | None:
+    if frame.depth is None:
+        return None
+    if region not in ("auto", "depth"):  # a fixed region, with the thing somewhere in it
+        if (part := plain_part(box.within(frame.rgb))) is None:
+            return None
+        box = Box(*np.add(part, box[:2] * 2).tolist())
+    length = length_of(box, View(frame.rgb, frame.depth, frame.intrinsics))
+    is_whole = not sides_touched(box, *frame.rgb.shape[1::-1])
+    return length if length and is_whole and WIDTHS[0] <= length <= WIDTHS[1] else None
 
 
 def _subject(frame: Frame, region: regions.Region, finder: Finder | None) -> Proposal | None:
@@ -80,13 +96,13 @@ def live_crops(
     region: str,
     count: int,
     light: str | None = None,
-) -> list[Pixels]:
+) -> list[Example]:
     """Crops for `enroll`, cut and corrected as `run` will."""
     with Recognizer(model, backend="cpu", light=light) as recognizer:
         options = CameraOptions(serial).under(recognizer.stream.profile, camera)
         with open_source(source, camera, options) as opened:
             crops = take_crops(opened, region, count, recognizer.engine.networks.finder)
-            return [recognizer.stream.corrected(crop) for crop in crops]
+            return [c._replace(pixels=recognizer.stream.corrected(c.pixels)) for c in crops]
 
 
 def capture(
@@ -105,6 +121,8 @@ def capture(
     for number, crop in enumerate(take_crops(source, region, count), 1):
         (data / name).mkdir(parents=True, exist_ok=True)
         saved.append(unused_path(data / name / f"{number:04d}.jpg"))
-        crop = apply_gains(crop, gains_towards(light.rgb)) if light else crop
-        Image.fromarray(crop).save(saved[-1], quality=95, subsampling=0)
+        rgb = apply_gains(crop.pixels, gains_towards(light.rgb)) if light else crop.pixels
+        Image.fromarray(rgb).save(
+            saved[-1], quality=95, subsampling=0, comment=length_note(crop.length)
+        )
     return saved

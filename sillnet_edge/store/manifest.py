@@ -73,6 +73,7 @@ class StoredPicture(Struct, frozen=True, omit_defaults=True):
     # Its class in DATA if that was renamed, or the name that a thing to reject was taught under.
     filed_as: str = ""
     shape: Shape | None = None
+    length: _Width | None = None  # of a solid thing, in metres, if it was taken with depth
 
 
 class StoredClass(Struct, frozen=True, omit_defaults=True):
@@ -135,6 +136,15 @@ class Manifest(Struct, frozen=True):
 
     def width_of(self, entry: StoredClass) -> float | None:
         return entry.width or self.options.width
+
+    def length_spans(self) -> dict[str, tuple[float, float]]:
+        """The least and the greatest of each class that has any."""
+        lengths = {
+            entry.name: [p.length for p in entry.pictures if p.length and p.status != "excluded"]
+            for entry in self.classes
+            if self.kind == "objects"
+        }
+        return {name: (min(own), max(own)) for name, own in lengths.items() if own}
 
     def pictures(self) -> dict[str, list[StoredPicture]]:
         """By class, and then the things to reject."""

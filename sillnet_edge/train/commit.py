@@ -103,5 +103,5 @@ def _fill(draft: Draft, training_set: TrainingSet) -> None:
         if within := [example for example in within if example.id not in training_set.removed]:
             draft.add(UNKNOWN, within)
     bank = draft.bank
-    warn_of_twins(bank, list(draft.vectors))
+    warn_of_twins(draft, list(draft.vectors))
     warn_of_turns(bank, list(draft.vectors))

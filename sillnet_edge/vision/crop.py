@@ -46,8 +46,25 @@ _SURFACE_AROUND = 0.08  # of a box's length, so that its rim is surface
 
 
 @dataclass(frozen=True)
-class PartRule(CropRule):
-    """The crop rule for solid things: a phone shot and a tight crop come out alike."""
+class ThingRule(CropRule):
+    """The crop rule for solid things: a phone shot on a bench and a tight crop come out alike."""
+
+    def cut(self, frame: Pixels, box: Box | None = None) -> Pixels:
+        """Stretched half way to a square, which keeps its shape and spends more input on it."""
+        patch = self.patch(frame, box or plain_part(frame))
+        height, width = patch.shape[:2]
+        narrow = max(1, round(self.size * (min(height, width) / max(height, width)) ** 0.5))
+        small = resize(patch, *((self.size, narrow) if width > height else (narrow, self.size)))
+        edges = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+        return _padded(small, self.size, edges.mean(0).tolist())
+
+    def cut_batch(self, crops: Pixels) -> Pixels:
+        return np.stack(list(map(self.cut, crops)))
+
+
+@dataclass(frozen=True)
+class BenchRule(ThingRule):
+    """What models of objects from before the finder were trained on: every crop is cut again."""
 
     def cut(self, frame: Pixels, box: Box | None = None) -> Pixels:
         """The part, unstretched, on a square of the surface's colour."""
@@ -57,24 +74,26 @@ class PartRule(CropRule):
             patch = around(patch, part.box, self.margin + _UNSEEN * part.faintness)
         elif small := _small_part(patch):
             return self.cut(around(patch, small, 1))
-        return self.fit(patch, foreground.colour)
+        scale = self.size / max(patch.shape[:2])
+        across, down = (max(1, round(length * scale)) for length in patch.shape[1::-1])
+        return _padded(resize(patch, across, down), self.size, foreground.colour)
 
-    def cut_batch(self, crops: Pixels) -> Pixels:
-        return np.stack(list(map(self.cut, crops)))
 
-    def fit(self, patch: Pixels, colour: Sequence[float] | None = None) -> Pixels:
-        height, width = patch.shape[:2]
-        scale = self.size / max(height, width)
-        across, down = max(1, round(width * scale)), max(1, round(height * scale))
-        left, top = (self.size - across) // 2, (self.size - down) // 2
-        borders = top, self.size - down - top, left, self.size - across - left
-        small = resize(patch, across, down)
-        return cast(
-            Pixels,
-            cv2.copyMakeBorder(
-                small, *borders, cv2.BORDER_CONSTANT, value=colour or cv2.mean(patch)
-            ),
-        )
+def _padded(picture: Pixels, size: int, colour: Sequence[float]) -> Pixels:
+    down, across = picture.shape[:2]
+    left, top = (size - across) // 2, (size - down) // 2
+    borders = top, size - down - top, left, size - across - left
+    return cast(Pixels, cv2.copyMakeBorder(picture, *borders, cv2.BORDER_CONSTANT, value=colour))
+
+
+def plain_part(rgb: Pixels) -> Box | None:
+    """Where the one part is, if the rest of the picture is a plain surface."""
+    foreground = Foreground(rgb)
+    if (part := foreground.main_part()) is None:
+        return _small_part(rgb)
+    if not foreground.is_plain_around(part):
+        return None
+    return part.box.grown(_UNSEEN * part.faintness, rgb)
 
 
 def _small_part(rgb: Pixels) -> Box | None:

@@ -1,4 +1,4 @@
-"""Finds solid parts by how they differ from the surface that they lie on."""
+"""Finds the one part in a photo by how it differs from the plain surface that it lies on."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,9 +15,11 @@ _RIM = 0.05  # of each side: taken at first to be all surface
 _SAMPLES = 1200
 _NOISE_LEVELS, _NOISE_SHARE, _SHADING_SHARE = 0.7, 0.008, 0.012  # the least that a surface varies
 _FAINT, _CLEAR, _PLAIN = 3.6, 6.0, 12.0  # in standard deviations of the surface
-LEAST_WEIGHT = 45.0
+_LEAST_WEIGHT = 45.0
 _DOMINANT = 0.45  # of all that stands out
 _COMPANION, _REACH = 0.04, 0.3  # a piece's weight and gap, over the main piece's weight and size
+_MOST_MISFIT, _BUSY_SHARE, _SMALL_SHARE = 18, 0.1, 0.4  # levels, and shares of the picture
+_GRAIN = 7  # of the survey's pixels
 _SPECK = 0.05  # of the strongest contrast in the picture
 
 
@@ -53,7 +55,8 @@ class Foreground:
         coefficients, whitening = _fit_surface(pixels, terms, rim)
         self.surface: Floats = (terms @ coefficients).reshape(height, width, 3)
         self.colour: list[float] = self.surface[height // 2, width // 2].clip(0, 255).tolist()
-        errors = (pixels - self.surface.reshape(-1, 3)) @ whitening
+        self._misfit = pixels - self.surface.reshape(-1, 3)
+        errors = self._misfit @ whitening
         distance = np.sqrt(np.einsum("ij,ij->i", errors, errors)).reshape(height, width)
         apart = (distance > _FAINT).astype(np.uint8)
         bridge = np.ones((max(3, max(height, width) // 50 | 1),) * 2, np.uint8)
@@ -87,11 +90,23 @@ class Foreground:
         inner = [p for p in self.pieces if p is main or not sides_touched(p.box, width, height)]
         group = _companions(main, inner)
         share = sum(map(prominence, group)) / sum(map(prominence, self.pieces))
-        if share < _DOMINANT or sum(piece.weight for piece in group) < LEAST_WEIGHT:
+        if share < _DOMINANT or sum(piece.weight for piece in group) < _LEAST_WEIGHT:
             return None
         mask = np.isin(self._labels, [piece.label for piece in group])
         faintness = float(np.clip(2 - self._peak / _PLAIN, 0, 1))
         return Part(self.in_picture(enclosing([piece.box for piece in group])), mask, faintness)
+
+    def is_plain_around(self, part: Part) -> bool:
+        """If not, it is a patch of a busy picture, or the picture is a crop already."""
+        height, width = self._shape
+        is_small = part.box.area < _SMALL_SHARE * height * width
+        # Averaged, since grain does not make a surface busy.
+        outside = np.where(part.mask[..., None], 0, self._misfit.reshape(*part.mask.shape, 3))
+        rest = np.abs(cv2.blur(outside, (_GRAIN, _GRAIN))[~part.mask]).max(1)
+        return bool(
+            sides_touched(part.box, width, height) <= is_small
+            and np.mean(rest > _MOST_MISFIT) < _BUSY_SHARE
+        )
 
     def in_picture(self, box: Box) -> Box:
         down, across = np.divide(self._shape, self._labels.shape).tolist()

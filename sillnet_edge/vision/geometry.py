@@ -38,6 +38,21 @@ class Box(NamedTuple):
         """Negative if they overlap."""
         return max(self.x1 - other.x2, other.x1 - self.x2, self.y1 - other.y2, other.y1 - self.y2)
 
+    def grown(self, margin: float, frame: Pixels) -> "Box":
+        """By a share of its longer side, as far as the frame reaches."""
+        extra, (height, width) = (
+            round(margin * max(self.x2 - self.x1, self.y2 - self.y1)),
+            frame.shape[:2],
+        )
+        x2, y2 = min(width, self.x2 + extra), min(height, self.y2 + extra)
+        return Box(max(0, self.x1 - extra), max(0, self.y1 - extra), x2, y2)
+
+    def adjusted(self, moves: Sequence[float], frame: Pixels) -> "Box":
+        """Each edge moved by a share of its side, within the frame. It never becomes empty."""
+        edges = np.array(self) + np.multiply(moves, [self.x2 - self.x1, self.y2 - self.y1] * 2)
+        box = Box(*edges.round().clip(0, frame.shape[1::-1] * 2).astype(int).tolist())
+        return box if box.x1 < box.x2 and box.y1 < box.y2 else self
+
     def within(self, frame: Pixels) -> Pixels:
         height, width = frame.shape[:2]
         if min(self) < 0 or self.x2 > width or self.y2 > height:
@@ -88,8 +103,7 @@ def parse_box(text: str | Sequence[int], others: str = "") -> Box:
 
 def around(picture: Pixels, box: Box, margin: float) -> Pixels:
     """The box with as much of its margin, a share of its longer side, as the picture has."""
-    extra = round(margin * max(box.x2 - box.x1, box.y2 - box.y1))
-    return picture[max(0, box.y1 - extra) : box.y2 + extra, max(0, box.x1 - extra) : box.x2 + extra]
+    return box.grown(margin, picture).within(picture)
 
 
 def whole(picture: Pixels) -> Box:

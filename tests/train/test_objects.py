@@ -8,23 +8,32 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scenes import PARTS, lit, phone_shot, save, surface, with_card
+from PIL import Image
+from scenes import PARTS, expose, lit, phone_shot, save, surface, wall, with_card
 
 from sillnet_edge import InputError, Recognizer, calibrate, enroll
-from sillnet_edge.data.examples import photo_example
+from sillnet_edge.data.examples import Example, photo_example
 from sillnet_edge.export.int8 import to_int8
 from sillnet_edge.export.precision import export
 from sillnet_edge.runtime.backends.engine_builder import build_engine
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
-from sillnet_edge.runtime.kinds.objects.finder import PartFinder, find_parts
+from sillnet_edge.runtime.capture import capture
+from sillnet_edge.runtime.editing.enrolment import remove_class
+from sillnet_edge.runtime.finding.interface import Proposal
+from sillnet_edge.runtime.finding.suppression import WORTH_SHOWING
+from sillnet_edge.runtime.kinds.objects.cutout import Cutout
+from sillnet_edge.runtime.kinds.objects.finder import with_depth
 from sillnet_edge.runtime.kinds.objects.kind import KIND as OBJECTS
+from sillnet_edge.runtime.sources.interface import Frame, Source
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import Jitter
 from sillnet_edge.train import commands, dataset
 from sillnet_edge.train.objects.validation import has_one_light, hold_out
 from sillnet_edge.train.options import JitterResult
-from sillnet_edge.vision.crop import PartRule
+from sillnet_edge.vision.crop import BenchRule, ThingRule
 from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.lens import Intrinsics
+from sillnet_edge.vision.resize import resize
 
 TAUGHT = ["bolt", "bracket", "fuse", "washer"]
 WOOD, DIM = {"colour": (150, 130, 100)}, {"gains": (0.15, 0.2, 0.3)}
@@ -42,19 +51,6 @@ def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
     write_photos(folder / "train", range(3))
     write_photos(folder / "val", [7, 8], gains=(1, 0.8, 0.5))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def parts_model(cli, data, tmp_path_factory):
-    """The default backbone, which is downloaded once. Read-only."""
-    pytest.importorskip("timm")
-    folder = tmp_path_factory.mktemp("objects") / "model"
-    done = cli("train", data, "-m", folder, "--steps", 12)
-    assert done.returncode == 0, done.stderr
-    assert "kind objects" in done.stdout
-    assert "cover only one light" in done.stderr
-    assert "Validation: 8 of 8 photos right" in done.stderr
     return folder
 
 
@@ -102,6 +98,63 @@ def test_flat_parts_are_found_on_a_plain_bench_with_or_without_depth(parts_model
         assert recognizer.process(surface(), track=False).objects == []
 
 
+def checked(*placed, size=(640, 480)):
+    """Parts on a checked cloth."""
+    y, x = np.mgrid[: size[1], : size[0]] // 45
+    cloth = np.where((x + y)[..., None] % 2, (215, 205, 185), (150, 175, 150)).astype(np.uint8)
+    frame = Image.fromarray(cloth)
+    for name, left, top, width, turn in placed:
+        part = PARTS[name].rotate(turn, Image.Resampling.BICUBIC).resize((width, width))
+        frame.paste(part, (left, top), part)
+    return expose(frame)
+
+
+def test_parts_are_found_on_a_busy_cloth(parts_model):
+    frame = checked(("washer", 60, 60, 80, 0), ("fuse", 380, 260, 130, 30))
+    with Recognizer(parts_model) as recognizer:
+        found = recognizer.process(frame, track=False).objects
+        assert sorted(r.label for r in found if r.label) == ["fuse", "washer"]
+        assert not any(r.label for r in recognizer.process(checked(), track=False).objects)
+
+
+def test_a_stranger_that_touches_a_part_is_seen(parts_model):
+    frame = surface(("washer", 200, 200, 80, 0), ("key", 268, 180, 120, 0))
+    with Recognizer(parts_model) as recognizer:
+        found = sorted(recognizer.process(frame, track=False).objects, key=lambda r: r.box.x1)
+    assert [reading.label for reading in found] == ["washer", None]
+
+
+def test_two_sizes_of_one_part_are_told_apart_by_depth(parts_model, tmp_path):
+    model, lens = shutil.copytree(parts_model, tmp_path / "model"), Intrinsics(600, 600, 320, 240)
+
+    def frame(width, distance):
+        rgb = surface(("washer", 280, 200, width, 0))
+        return Frame(rgb, 0.0, "", np.full((480, 640), distance, np.float32), lens)
+
+    class Still(Source):
+        def __init__(self, shown):
+            self.shown = shown
+
+        def __iter__(self):
+            yield self.shown
+
+    remove_class("washer", model)
+    for name, width in (("m6", 60), ("m8", 84)):
+        enroll(name, capture(name, Still(frame(width, 0.12)), tmp_path / "data", count=1), model)
+    with Recognizer(model) as recognizer:
+
+        def seen(width, distance):
+            rgb, _, _, depth, *_ = frame(width, distance)
+            [found] = recognizer.process(rgb, depth, lens, track=False).objects
+            return found
+
+        assert [seen(70, distance).label for distance in (0.103, 0.144)] == ["m6", "m8"]
+        assert seen(70, 0.3).label is None
+        assert "mm long" in seen(70, 0.3).reason
+        [without_depth] = recognizer.process(frame(70, 1).rgb, track=False).objects
+        assert without_depth.label in ("m6", "m8")
+
+
 def test_enroll_eval_and_inspect_need_no_torch(cli, parts_model, data, tmp_path):
     model = shutil.copytree(parts_model, tmp_path / "model")
 
@@ -118,14 +171,13 @@ def test_enroll_eval_and_inspect_need_no_torch(cli, parts_model, data, tmp_path)
 
 
 @pytest.mark.parametrize("precision", ["fp16", "int8"])
-def test_every_precision_agrees_and_builds(parts_model, tmp_path, precision, monkeypatch):
-    monkeypatch.setattr("sillnet_edge.runtime.kinds.objects.enrolment._TRIAL_CROPS", 96)
+def test_every_precision_agrees_and_builds(parts_model, tmp_path, precision):
     model = shutil.copytree(parts_model, tmp_path / "model")
     graph = export(model, precision).graph.read_bytes()
     with Recognizer(model, backend="cpu") as recognizer:
         assert [recognizer.classify(phone_shot(name, 9)).label for name in TAUGHT] == TAUGHT
     trt = pytest.importorskip("tensorrt_rtx")
-    assert len(build_engine(trt, graph, [(1, 98, 98, 3)])) > 10**7
+    assert len(build_engine(trt, graph, [(1, 126, 126, 3)])) > 10**7
 
 
 def test_a_convolutional_backbone_quantises_too():
@@ -162,8 +214,9 @@ def test_workers_share_a_study_and_a_later_run_resumes_it(cli, data, small_backb
         options = ("--backbone", small_backbone, "--input-size", 32, "--trials", trials)
         quick = (
             "import torch; torch.set_num_threads(1)\n"
-            "from sillnet_edge.train.objects import finetune, jitter_search\n"
-            "jitter_search._RUNGS, finetune._HEAD_VIEWS = (0, 1), 16"
+            "from sillnet_edge.train.objects import jitter_search, strangers\n"
+            "from sillnet_edge.runtime.kinds.objects import enrolment\n"
+            "jitter_search._RUNGS, strangers._THINGS, enrolment._CLASS_VIEWS = (0, 1), 4, 6"
         )
         done = cli("tune", data, "--val", data / "val", *options, cwd=tmp_path, setup=quick)
         assert done.returncode == 0, done.stderr
@@ -218,7 +271,7 @@ def test_one_light_is_told_from_several():
 
 def test_a_stray_file_or_option_stops_training(data, tmp_path):
     folder = shutil.copytree(data / "train", tmp_path / "data")
-    with pytest.raises(InputError, match="--base and --preset are for drawings"):
+    with pytest.raises(InputError, match="--preset and --width are for drawings"):
         commands.train(folder, tmp_path / "model", preset="paper")
     with pytest.raises(InputError, match="'resnet19' is not a backbone"):
         commands.train(folder, tmp_path / "model", backbone="resnet19")
@@ -227,17 +280,22 @@ def test_a_stray_file_or_option_stops_training(data, tmp_path):
         dataset.from_folder(folder, None)
 
 
-def test_a_cup_that_depth_parts_in_two_is_also_tried_whole():
-    depth = np.full((480, 640), 0.8, np.float32)
-    depth[100:160, 200:300], depth[160:260, 205:295] = 0.75, 0.68
-    boxes = [proposal.box for proposal in PartFinder().candidates(surface(), depth)]
-    assert len(boxes) == 3
-    assert boxes[-1].iou(Box(200, 100, 300, 260)) > 0.85
+def test_depth_adds_what_colour_missed_but_does_not_join_two_things():
+    pair = [Proposal(Box(100, 100, 160, 160), 0.8), Proposal(Box(160, 100, 220, 160), 0.8)]
+    joined, missed = Box(98, 98, 222, 162), Box(400, 300, 450, 350)
+    shown = [p.box for p in with_depth(pair, [joined, missed]) if p.confidence >= WORTH_SHOWING]
+    assert shown == [pair[0].box, pair[1].box, missed]
+
+
+def test_a_busy_photo_is_not_cut_again():
+    busy = np.asarray(wall(200, 200)).copy()
+    busy[70:130, 70:130] = 255
+    assert (ThingRule(100).cut(busy) == resize(busy, 100, 100)).all()
 
 
 def test_a_tiny_part_is_framed_as_a_large_one_is():
     shots = [surface(("fuse", 900, 700, width, 0), size=(2048, 1536)) for width in (50, 500)]
-    tiny, large = ((PartRule(70, 0.02).cut(shot).mean(2) < 140).mean() for shot in shots)
+    tiny, large = ((ThingRule(70).cut(shot).mean(2) < 140).mean() for shot in shots)
     assert tiny == pytest.approx(large, rel=0.35)
 
 
@@ -250,12 +308,14 @@ def test_a_small_part_keeps_its_detail():
 @given(
     st.integers(1, 300), st.integers(1, 300), st.sampled_from([0, 1, 40, 256]), st.integers(0, 9)
 )
-def test_any_picture_can_be_framed_and_searched(width, height, spread, seed):
+def test_any_picture_can_be_framed_and_cut_out(width, height, spread, seed):
     picture = (
         np.random.default_rng(seed)
         .integers(0, spread + 1, (height, width, 3))
         .clip(0, 255)
         .astype(np.uint8)
     )
-    assert PartRule(70, 0.02).cut(picture).shape == (70, 70, 3)
-    assert all(box.within(picture).size for box in find_parts(picture, 8))
+    for rule in (ThingRule(70), BenchRule(70)):
+        assert rule.cut(picture).shape == (70, 70, 3)
+    assert OBJECTS.trim(picture).size
+    assert Cutout(Example(picture)).cover.shape == (height, width)

@@ -68,7 +68,7 @@ def test_the_paper_preset_pretrains_trains_exports_and_runs(data, tmp_path):
     with pytest.raises(InputError, match="pretrain --preset paper"):
         commands.train(data, model, preset="paper")
     commands.train(data, model, preset="paper", base=base, steps=30)
-    enroll("first-aid", [save(tmp_path / "aid.png", SIGNS["first-aid"])], model)
+    enroll("first-aid", [save(tmp_path / "aid.png", SIGNS["first-aid"])], model, force=True)
     graphs = [export(model, precision).graph.read_bytes() for precision in ("fp16", "int8")]
     with Recognizer(model, backend="cpu") as recognizer:
         assert [recognizer.classify(photo(name, seed=9)).nearest for name in NAMES] == NAMES

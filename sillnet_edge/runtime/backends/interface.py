@@ -9,6 +9,7 @@ from sillnet_edge.support.resources import Resource
 Shape = tuple[int, int, int, int]  # of a batch: count, height, width, channels
 Outputs = dict[str, Floats]  # by name, each with one row per picture
 INPUT, OUTPUT = "pixels", "output"  # every graph's input, and its main output
+EDGES = "edges"  # a recogniser may also say how to move each edge of its box, in shares of a side
 
 
 class Backend(Resource, ABC):

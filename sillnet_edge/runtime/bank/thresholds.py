@@ -8,8 +8,6 @@ from sillnet_edge.support.arrays import Floats, unit
 # Photos score lower than rendered copies. This share keeps 96% of BTSC's training photos,
 # when two in five of them are made small and dark.
 _SHARE_OF_OWN_SCORE = 0.48
-# Set on training photos moved to other surfaces and lights, with three classes in ten left out.
-_OBJECT_SHARE = 0.66
 _LOWEST = 0.3
 _OVER_BACKGROUND = 0.05
 
@@ -29,10 +27,11 @@ def fit_symbol(means: Floats, backgrounds: Floats) -> ClassVectors:
     return ClassVectors(vectors, [round(float(value), 3) for value in fitted])
 
 
-def fit_object(means: Floats, backgrounds: Floats) -> ClassVectors:
+def fit_object(means: Floats, backgrounds: Floats, share: float) -> ClassVectors:
+    """A class must reach this `share` of what its own views score."""
     vectors = unit(means)
     floor = np.maximum(
         _LOWEST, np.quantile(vectors @ backgrounds.T, 0.98, axis=1) + _OVER_BACKGROUND
     )
-    fitted = np.maximum(floor, _OBJECT_SHARE * np.linalg.norm(means, axis=1))
+    fitted = np.maximum(floor, share * np.linalg.norm(means, axis=1))
     return ClassVectors(vectors, [round(float(value), 3) for value in fitted])

@@ -120,6 +120,7 @@ class Draft:
                     enrolled=twin.enrolled or picture.enrolled,
                     status=picture.status,
                     shape=picture.shape,
+                    length=picture.length or twin.length,
                 )
             else:
                 own.append(picture)

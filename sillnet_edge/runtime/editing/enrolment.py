@@ -21,7 +21,7 @@ from sillnet_edge.vision.io import require_rgb
 
 def enroll(
     name: str,
-    pictures: Sequence[Folder | Pixels],
+    pictures: Sequence[Folder | Pixels | Example],
     model: Folder = "model",
     *,
     force: bool = False,
@@ -44,7 +44,8 @@ def enroll(
     filed_as = clean_name(group) if group and name == UNKNOWN else ""
     trim = kinds.of(opened.manifest).trim
     examples = read_examples([path for path in given if isinstance(path, Path)], trim)
-    examples += [photo_example(rgb, trim) for rgb in given if not isinstance(rgb, Path)]
+    crops = [crop for crop in given if isinstance(crop, Example)]
+    examples += [photo_example(crop.pixels, trim)._replace(length=crop.length) for crop in crops]
     with changing_model(model) as change:
         draft, check = Draft(change, change.model), None
         if name != UNKNOWN and not force:
@@ -60,7 +61,8 @@ def enroll(
             draft.add(name, marked, check)
         else:
             draft.require_class(name)
-        if name == UNKNOWN and (within := mark(named_within(draft.to_model(), given))):
+        frames = [one.pixels if isinstance(one, Example) else one for one in given]
+        if name == UNKNOWN and (within := mark(named_within(draft.to_model(), frames))):
             draft.add(name, within)
         draft.configure({name: settings})
         if width:
@@ -70,7 +72,7 @@ def enroll(
         if any_rotation is not None:
             action += " --any-rotation" if any_rotation else " --upright"
         bank = draft.bank
-        warn_of_twins(bank, [] if name == UNKNOWN else [name])
+        warn_of_twins(draft, [] if name == UNKNOWN else [name])
         warn_of_turns(bank, [name])
         return draft.commit(
             action + f": {len(marked)} picture{'s' * (len(marked) > 1)}" * bool(marked)
@@ -138,8 +140,8 @@ def remove_picture(picture: str, model: Folder = "model") -> Model:
     raise InputError(f"{model} has no picture {picture!r}: sillnet-edge info --pictures lists them")
 
 
-def _listed(pictures: object) -> list[Path | Pixels]:
-    listed: list[Path | Pixels] = []
+def _listed(pictures: object) -> list[Path | Example]:
+    listed: list[Path | Example] = []
     is_one = isinstance(pictures, str | Path) or getattr(pictures, "ndim", 0) == 3
     for picture in [pictures] if is_one or not isinstance(pictures, Iterable) else pictures:
         if isinstance(picture, str | Path):
@@ -149,5 +151,7 @@ def _listed(pictures: object) -> list[Path | Pixels]:
                 else [Path(picture)]
             )
         else:
-            listed.append(require_rgb(picture))
+            listed.append(
+                picture if isinstance(picture, Example) else Example(require_rgb(picture))
+            )
     return listed

@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from statistics import median
 
 from sillnet_edge.data.examples import Example
 from sillnet_edge.errors import LookAlikeError
 from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.editing.draft import Draft
+from sillnet_edge.runtime.recognition.sizing import misfit
+from sillnet_edge.store.manifest import StoredPicture
 from sillnet_edge.support.arrays import Floats, unit
 
 logger = logging.getLogger(__name__)
@@ -17,6 +20,7 @@ _SAME_DRAWING, _SAME_PHOTO = 0.95, 0.8
 _SUSPECT, _MUCH_FURTHER = 0.6, 0.3
 _SAME_WHEN_TURNED = 0.85
 _MOST_TAKEN = 0.3  # of another class's pictures
+_OTHER_LENGTH = 0.6  # of the tolerance
 _MOST_WARNINGS = 10
 
 
@@ -26,7 +30,7 @@ def refuse_other_classes(
     directions = unit(embeddings)
     own = (directions @ draft.vectors[name].vectors.T).max(1) if name in draft.vectors else None
     for other, entry in draft.vectors.items():
-        if other == name:
+        if other == name or _differ_in_length(examples, draft.pictures[other]):
             continue
         cosines = (directions @ entry.vectors.T).max(1)
         is_theirs = cosines >= [_SAME_DRAWING if e.drawn else _SAME_PHOTO for e in examples]
@@ -50,6 +54,13 @@ def refuse_other_classes(
             )
 
 
+def _differ_in_length(
+    first: Sequence[Example | StoredPicture], second: Sequence[Example | StoredPicture]
+) -> bool:
+    own, theirs = ([p.length for p in pictures if p.length] for pictures in (first, second))
+    return bool(own and theirs and misfit(median(own), (min(theirs), max(theirs))) > _OTHER_LENGTH)
+
+
 def warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
     pairs = bank.turns_of_each_other(_SAME_WHEN_TURNED, involving)
     for first, second, degrees in pairs[:_MOST_WARNINGS]:
@@ -63,8 +74,12 @@ def warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
         logger.log(level, "%r turned by %d° is %r, so %s", first, degrees, second, upshot)
 
 
-def warn_of_twins(bank: Bank, involving: Sequence[str]) -> None:
+def warn_of_twins(draft: Draft, involving: Sequence[str]) -> None:
+    bank = draft.bank
     for _, first, second in bank.closest_pairs(_SAME_DRAWING, involving)[:_MOST_WARNINGS]:
+        if _differ_in_length(draft.pictures[first], draft.pictures[second]):
+            logger.warning("%r and %r differ only in size, so run with depth", first, second)
+            continue
         logger.warning(
             "%r and %r have the same or nearly the same picture, so they will be confused: "
             "remove one or, if they do differ, run sillnet-edge train",

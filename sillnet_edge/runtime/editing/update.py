@@ -39,7 +39,7 @@ def update(new: Folder, model: Folder = "model") -> Model:
             raise InputError(
                 f"every picture in {new} was removed from {model}: nothing would be left"
             )
-        warn_of_twins(draft.bank, list(draft.vectors))
+        warn_of_twins(draft, list(draft.vectors))
         return draft.commit(f"update from {source.manifest.id}")
 
 

@@ -26,7 +26,7 @@ _BAND_PIXELS = 800_000
 _SIGHT = 48  # pixels around a cell that bear on its answer
 
 
-class _Level(NamedTuple):
+class Level(NamedTuple):
     left: int
     top: int
     width: int
@@ -43,7 +43,7 @@ def _fill(slot: Pixels, picture: Pixels) -> None:
     cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE, slot)
 
 
-def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, list[_Level]]:
+def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, list[Level]]:
     """The frame and smaller copies on one canvas, so that one pass finds every size."""
     height, width = rgb.shape[:2]
     fit = (
@@ -56,7 +56,7 @@ def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, l
     left, top = _aligned(columns), 0
     canvas = np.empty((_aligned(rows), left + _aligned(columns / _LEVEL_RATIO), 3), np.uint8)
     _fill(canvas[:, :left], rgb)
-    levels = [_Level(0, 0, width, height)]
+    levels = [Level(0, 0, width, height)]
     while min(width, height) >= _SMALLEST_LEVEL * _LEVEL_RATIO // 2:
         width, height = width // _LEVEL_RATIO, height // _LEVEL_RATIO
         # Halving is the one reduction by area that OpenCV does fast.
@@ -65,14 +65,14 @@ def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, l
         )
         rgb = cast(Pixels, cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA))
         _fill(canvas[top:, left:], rgb)
-        levels.append(_Level(left, top, width, height))
+        levels.append(Level(left, top, width, height))
         top += _aligned(height)
     if len(levels) == 1:
         canvas[:, left:] = 114
     return canvas, levels
 
 
-def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> list[Proposal]:
+def read_maps(maps: Floats, levels: list[Level], height: int, width: int) -> list[Proposal]:
     """Boxes in the frame's own pixels, the most confident first."""
     logits = maps[0]
     peaks = (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8))) & (
@@ -81,7 +81,7 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
     rows, columns = np.nonzero(peaks)
     proposals: list[Proposal] = []
     for index in np.argsort(-logits[rows, columns]):
-        logit, dx, dy, *log_size = maps[:, rows[index], columns[index]].tolist()
+        logit, dx, dy, *log_size = maps[:5, rows[index], columns[index]].tolist()
         if len(proposals) > (MOST_THINGS if logit >= 0 else _MOST_FAINT):
             break
         x, y = (columns[index] + 0.5 + dx) * CELL, (rows[index] + 0.5 + dy) * CELL
@@ -102,7 +102,7 @@ def read_maps(maps: Floats, levels: list[_Level], height: int, width: int) -> li
     return proposals
 
 
-def run_in_parts(backend: Backend, canvas: Pixels, levels: list[_Level]) -> Floats:
+def run_in_parts(backend: Backend, canvas: Pixels, levels: list[Level]) -> Floats:
     """For a CPU, which takes any shape: it is spared the canvas's empty corner."""
     left = levels[-1].left or _aligned(levels[0].width)
     first = _run_in_bands(backend, canvas[:, :left])

@@ -9,6 +9,7 @@ from sillnet_edge.vision.geometry import Box, shared_areas
 
 WORTH_SHOWING = 0.5  # the finder's confidence at which even an unknown thing is reported
 SAME_THING = 0.6  # of the smaller box, inside the larger
+_AS_GOOD = 0.05  # a difference of cosines
 _FIRMLY_REFUSED = -1.0  # log odds
 
 
@@ -47,7 +48,22 @@ def leading(detections: Sequence[Detection]) -> tuple[list[Detection], list[Dete
 
 def distinct(detections: Sequence[Detection]) -> list[Detection]:
     """One detection of each thing that is worth reporting."""
-    return leading([d for d in detections if d.match.label or d.confidence >= WORTH_SHOWING])[0]
+    best, others = leading(
+        [d for d in detections if d.match.label or d.confidence >= WORTH_SHOWING]
+    )
+    # The best box may leave out an end of its thing, which is then no stranger.
+    as_good = [
+        other.box
+        for other in others
+        if other.match.label
+        and any(
+            one.match.label == other.match.label
+            and one.match.score - other.match.score < _AS_GOOD
+            and one.box.iou(other.box) > SAME_THING
+            for one in best
+        )
+    ]
+    return [d for d in best if d.match.label or not any(same_thing(d.box, box) for box in as_good)]
 
 
 def without_overruled(detections: Sequence[Detection]) -> list[Detection]:

@@ -13,7 +13,7 @@ from sillnet_edge.runtime.bank.prototypes import Look
 from sillnet_edge.runtime.bank.scoring import Bank, ClassVectors
 from sillnet_edge.runtime.finding.interface import Detection, Finder, Verification
 from sillnet_edge.store.folder import Model
-from sillnet_edge.store.manifest import KindName
+from sillnet_edge.store.manifest import KindName, Manifest
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.support.resources import Resource
 from sillnet_edge.vision.crop import CropRule
@@ -46,7 +46,7 @@ class Enroller(ABC):
 
     @abstractmethod
     def trial_crops(self, examples: Sequence[Example], seed: int) -> Pixels:
-        """For checking a graph. About a sixth are very dark, and a sixth blown out."""
+        """For checking a graph. Some are very dark, and some blown out."""
 
     def sample(self, examples: Sequence[Example], count: int, seed: int) -> Pixels:
         """Fresh crops of these pictures, taken in turn."""
@@ -99,7 +99,7 @@ class Kind(ABC):
     from_drawings: bool  # as a rule; if not, it is learnt from photos and validated on others
 
     @abstractmethod
-    def crop_rule(self, stored: CropRule) -> CropRule: ...
+    def crop_rule(self, manifest: Manifest) -> CropRule: ...
 
     @abstractmethod
     def trim(self, photo: Pixels) -> Pixels:

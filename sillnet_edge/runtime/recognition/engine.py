@@ -16,7 +16,7 @@ import numpy as np
 from sillnet_edge.errors import InputError, SillnetError
 from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.backends.choice import Graphs, candidates, from_backend, open_backend
-from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
+from sillnet_edge.runtime.backends.interface import OUTPUT, Backend, Outputs
 from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.finding.interface import Finder
 from sillnet_edge.store.folder import MANIFEST, Model, read_consistently
@@ -34,7 +34,7 @@ class Networks(Resource):
 
     def __init__(self, model: Model, backends: Sequence[str], verify: bool) -> None:
         kind = kinds.of(model.manifest)
-        self.key, self.crop = _graphs_of(model), kind.crop_rule(model.manifest.crop)
+        self.key, self.crop = _graphs_of(model), kind.crop_rule(model.manifest)
         with ExitStack() as stack:
             self.backend = stack.enter_context(open_backend(backends, Graphs.of(model)))
             working = from_backend(backends, self.backend)
@@ -57,6 +57,7 @@ class _State(NamedTuple):
     bank: Bank
     networks: Networks
     widths: dict[str, float | None]
+    spans: dict[str, tuple[float, float]]  # of solid things' lengths
 
 
 class Engine(Resource):
@@ -82,7 +83,7 @@ class Engine(Resource):
         self.memo: dict[Hashable, Any] | None = None  # while pictures are looked at repeatedly
         self._frame_shape: tuple[int, ...] | None = None
         model = Model(self._folder, model.manifest)
-        self.model, self.bank, self.networks, self.widths = self._load(model, None)
+        self.model, self.bank, self.networks, self.widths, self.spans = self._load(model, None)
 
     @property
     def backend(self) -> Backend:
@@ -92,8 +93,11 @@ class Engine(Resource):
 
     def embed(self, inputs: Pixels) -> Floats:
         """Unit vectors for a batch that is at the model's input size already."""
+        return self.run(inputs)[OUTPUT]
+
+    def run(self, inputs: Pixels) -> Outputs:
         key = self.memo is not None and inputs.tobytes()
-        return self.recall(key, lambda: self.backend.run(np.ascontiguousarray(inputs))[OUTPUT])
+        return self.recall(key, lambda: self.backend.run(np.ascontiguousarray(inputs)))
 
     def recall(self, key: Hashable, work: Callable[[], _Value]) -> _Value:
         if self.memo is None:
@@ -152,14 +156,15 @@ class Engine(Resource):
     def _load(self, model: Model, opened: Networks | None) -> _State:
         bank = Bank.load(model, self.threshold)
         widths = {entry.name: model.manifest.width_of(entry) for entry in model.manifest.classes}
+        spans = model.manifest.length_spans()
         if opened and opened.key == _graphs_of(model):
-            return _State(model, bank, opened, widths)
+            return _State(model, bank, opened, widths, spans)
         with ExitStack() as on_failure:
             networks = on_failure.enter_context(Networks(model, self._backends, self.verifies))
             if self._frame_shape:  # the finder's engine is built at its first frame
                 networks.finder.find(np.zeros(self._frame_shape, np.uint8))
             on_failure.pop_all()
-        return _State(model, bank, networks, widths)
+        return _State(model, bank, networks, widths, spans)
 
     def _reload(self, is_new: bool) -> _State | None:
         def load(model: Model) -> _State | None:
@@ -179,5 +184,5 @@ class Engine(Resource):
         if state:
             if state.networks is not self.networks:
                 self.networks.close()
-            self.model, self.bank, self.networks, self.widths = state
+            self.model, self.bank, self.networks, self.widths, self.spans = state
             logger.info("The model changed, and now has %d classes", len(self.bank.classes))

@@ -53,11 +53,24 @@ def _depth_of(box: Box, depth: Depth | None) -> float | None:
     return float(np.median(readings)) if readings.size else None
 
 
+def _pitch(box: Box, view: View) -> float | None:
+    """Metres to a pixel, at that box."""
+    if not (view.lens and (z := _depth_of(box, view.depth))):
+        return None
+    return 2 * z / (view.lens.fx + view.lens.fy)
+
+
+def length_of(box: Box, view: View) -> float | None:
+    """Of the solid thing in the box, in metres."""
+    if (pitch := _pitch(box, view)) and (outline := silhouette(view.rgb, box)):
+        return round(outline.length * pitch, 5)
+    return None
+
+
 def as_solid(reading: Reading, view: View) -> Reading:
     if (outline := silhouette(view.rgb, reading.box)) is None:
         return reading
-    if view.lens and reading.position:
-        pitch = 2 * reading.position[2] / (view.lens.fx + view.lens.fy)
+    if pitch := _pitch(reading.box, view):
         reading = reading._replace(
             size=_rounded([outline.length * pitch, outline.width * pitch], 4)
         )

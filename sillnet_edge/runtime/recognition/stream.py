@@ -10,6 +10,7 @@ from sillnet_edge.calibration.colour import apply_gains
 from sillnet_edge.calibration.correction import Correction
 from sillnet_edge.calibration.profiles import Profile
 from sillnet_edge.runtime import kinds
+from sillnet_edge.runtime.backends.interface import EDGES, OUTPUT, Outputs
 from sillnet_edge.runtime.bank.scoring import Match
 from sillnet_edge.runtime.counting.lines import LineCounter
 from sillnet_edge.runtime.counting.places import Plan
@@ -27,6 +28,7 @@ from sillnet_edge.runtime.recognition.engine import Engine
 from sillnet_edge.runtime.recognition.lookout import Lookout, Sight
 from sillnet_edge.runtime.recognition.memory import VerificationMemory
 from sillnet_edge.runtime.recognition.pose import Poser, View, as_solid, with_depth
+from sillnet_edge.runtime.recognition.sizing import sized
 from sillnet_edge.runtime.recognition.tracking import Tracker
 from sillnet_edge.runtime.results import Event, Events, Reading, Result, Sighting
 from sillnet_edge.support.arrays import Floats, Pixels
@@ -35,7 +37,7 @@ from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.registration import register
 
 _AT_ONCE = 128  # crops: their aligned views take far more memory than they do
-_Judged = Iterator[tuple[Floats, Match]]
+_Judged = Iterator[tuple[Floats, Match, Floats | None]]
 
 
 class Job(NamedTuple):
@@ -61,7 +63,7 @@ def process(jobs: Sequence[Job], done: Callable[[str], None] = lambda _: None) -
         if (proposals := [sight for sight in own if isinstance(sight, Proposal)])
     ]
     done("cut")
-    fresh = _judged(engine, engine.embed(np.concatenate(crops)) if crops else None)
+    fresh = _judged(engine, engine.run(np.concatenate(crops)) if crops else None)
     done("embed")
     found = [job.stream.detect(job, own, fresh) for job, own in zip(jobs, sights, strict=True)]
     done("verify")
@@ -73,13 +75,11 @@ def process(jobs: Sequence[Job], done: Callable[[str], None] = lambda _: None) -
     return [r._replace(latency_ms=(clock.perf_counter() - start) * 1000) for r in results]
 
 
-def _judged(engine: Engine, embeddings: Floats | None) -> _Judged:
-    if embeddings is not None:
-        yield from zip(embeddings, engine.bank.judge_all(embeddings), strict=True)
-
-
-def _detection(proposal: Proposal, embedding: Floats, match: Match) -> Detection:
-    return Detection(*proposal, embedding, match.with_margin(proposal.threshold_margin))
+def _judged(engine: Engine, outputs: Outputs | None) -> _Judged:
+    if outputs is not None:
+        embeddings = outputs[OUTPUT]
+        moves = outputs.get(EDGES, [None] * len(embeddings))
+        yield from zip(embeddings, engine.bank.judge_all(embeddings), moves, strict=True)
 
 
 class Stream:
@@ -166,18 +166,26 @@ class Stream:
         """At one picture, by itself."""
         if not (proposals := self.propose(rgb, None)):
             return []
-        fresh = _judged(self.engine, self.engine.embed(self.cut(rgb, proposals)))
+        fresh = _judged(self.engine, self.engine.run(self.cut(rgb, proposals)))
         return self.detect(Job(self, View(rgb), track=False), proposals, fresh)
 
     def detect(self, job: Job, sights: Sequence[Sight], fresh: _Judged) -> list[Detection]:
         """Those worth reporting. Each proposal takes the next of `fresh`."""
         rgb, is_auto = job.view.rgb, self.region == "auto"
-        every = [s if isinstance(s, Detection) else _detection(s, *next(fresh)) for s in sights]
+        every = [s if isinstance(s, Detection) else self._detection(rgb, s, fresh) for s in sights]
         detections = self._verified(rgb, every, job.track)
         if self._is_video(job):
             verified = {id(detection.embedding): detection for detection in detections}
             self._lookout.note(rgb, sights, [verified.get(id(d.embedding), d) for d in every])
-        return distinct(without_overruled(detections)) if is_auto else detections
+        detections = distinct(without_overruled(detections)) if is_auto else detections
+        return [sized(d, job.view, self.engine.bank, self.engine.spans) for d in detections]
+
+    def _detection(self, rgb: Pixels, proposal: Proposal, fresh: _Judged) -> Detection:
+        embedding, match, moves = next(fresh)
+        found = Detection(*proposal, embedding, match.with_margin(proposal.threshold_margin))
+        if moves is None or self.region != "auto" or not (found.match.label and found.confidence):
+            return found
+        return found._replace(box=found.box.adjusted(moves.tolist(), rgb))
 
     def _verified(
         self, rgb: Pixels, detections: list[Detection], remember: bool

@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sillnet_edge.export.from_torch import to_onnx
+from sillnet_edge.runtime.finding.masks import MASK_DETAIL
+from sillnet_edge.runtime.kinds.objects.shipped import FINDER_WEIGHTS
 from sillnet_edge.train.common.layers import conv_block
 from sillnet_edge.train.common.weights import read_tensors
 
+_SHIPPED = {"symbols": Path(__file__).with_name("symbols.safetensors"), "objects": FINDER_WEIGHTS}
 _RARE = -4.0  # the starting logit: nearly every cell is empty
-_SHAPES = {"symbols": (32, 64, 96, 48, (1, 1)), "objects": (48, 80, 128, 64, (1, 2, 1))}
+_SHAPES = {"symbols": (32, 64, 96, 48, (1, 1)), "objects": (48, 80, 144, 64, (1, 2, 1))}
 
 
 class FinderNet(nn.Module):
@@ -29,16 +34,19 @@ class FinderNet(nn.Module):
             conv_block(coarse, fine, 1),
         )
         self.merge = conv_block(fine, last)
-        self.head = nn.Conv2d(last, 5, 1)
+        self.head = nn.Conv2d(last, 5 + (kind == "objects") * MASK_DETAIL**2, 1)
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias[:1], _RARE)
 
     @classmethod
     def load(cls, kind: str, path: Path | None = None) -> "FinderNet":
         finder = cls(kind).eval()
-        path = path or Path(__file__).with_name(f"{kind}.safetensors")
-        finder.load_state_dict(read_tensors(path)[0])
+        finder.load_state_dict(read_tensors(path or _SHIPPED[kind])[0])
         return finder
+
+    def to_onnx(self) -> bytes:
+        pixels = {"pixels": torch.zeros(2, 64, 96, 3, dtype=torch.uint8)}
+        return to_onnx(self, self, pixels, ["output"], free_axes=(0, 1, 2))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """N x H x W x 3, sides multiples of 16, to the maps that `runtime.finding.heatmap` reads."""

@@ -124,6 +124,19 @@ def _print(scenes: list[Scene], side: int, random: Random) -> Pixels:
     return np.rot90(label, random.choice((0, 0, 1)))
 
 
+def printed_on(thing: Pixels, size: float, scenes: list[Scene], random: Random) -> Pixels:
+    """At about this size, with sharp print in place of the detail that enlarging cannot give."""
+    scale = size / (thing.shape[0] * thing.shape[1]) ** 0.5
+    large = cv2.resize(thing, None, fx=scale, fy=scale).astype(np.float32)
+    height, width = large.shape[:2]
+    label = _print(scenes, max(height, width), random)[:height, :width]
+    shading = cv2.blur(large[..., :3].max(2), (9, 9))[..., None] / 400 + 0.45
+    top, bottom = (round(height * random.choice((0, 0.3 * random.random()))) for _ in range(2))
+    band = slice(top, height - bottom)
+    large[band, :, :3] = (label * shading * large[..., 3:] / 255)[band]
+    return cast(Pixels, cv2.convertScaleAbs(large))
+
+
 def invent_solid(scenes: list[Scene], random: Random) -> Pixels:
     """Premultiplied RGBA."""
     is_vessel = random.random() < 0.55

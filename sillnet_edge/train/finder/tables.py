@@ -9,13 +9,11 @@ import numpy as np
 
 from sillnet_edge.runtime.kinds.objects.surfaces import empty_surface
 from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.train.finder.backdrops import Scene, any_colour, cut
+from sillnet_edge.train.finder.backdrops import Scene, any_colour
 
 
 def table(scenes: list[list[Scene]], side: int, random: Random) -> Scene:
-    """A room, or one or two surfaces seen from close by."""
-    if random.random() < 0.3:
-        return cut(random.choice(random.choice(scenes)), side, random)
+    """A few surfaces, seen from close by."""
     rgb = _surface(scenes, side, random)
     for _ in range(random.choice((0, 0, 1, 2))):
         np.copyto(
@@ -42,7 +40,7 @@ def _surface(scenes: list[list[Scene]], side: int, random: Random) -> Pixels:
         top, left = (random.randint(0, max(0, length - reach)) for length in rgb.shape[:2])
         patch, border = rgb[top : top + reach, left : left + reach], cv2.BORDER_REFLECT
     else:  # checks, stripes or a grid
-        pitch, border = random.randint(4, 44), cv2.BORDER_WRAP
+        pitch, border = random.randint(4, 64), cv2.BORDER_WRAP
         x, y = np.mgrid[: 2 * pitch, : 2 * pitch]
         marks = random.choice(
             ((x < pitch) ^ (y < pitch), (x < pitch) ^ (y < pitch), x < pitch, (x < 2) | (y < 2))

@@ -21,6 +21,7 @@ from sillnet_edge.train.common.weights import half_precision
 from sillnet_edge.train.finder.backdrops import Scene, read_scenes
 from sillnet_edge.train.finder.cutouts import read_cutouts
 from sillnet_edge.train.finder.network import FinderNet
+from sillnet_edge.train.finder.replay import Replay
 from sillnet_edge.train.finder.solids import invent_solid
 from sillnet_edge.train.finder.symbol_tiles import cut_out_photo, symbol_tile
 from sillnet_edge.train.finder.thing_tiles import thing_tile
@@ -34,7 +35,9 @@ from sillnet_edge.train.symbols.synthetic.catalogue import Press
 from sillnet_edge.vision.pairs import FINE, TEMPLATE_INPUT
 
 TileMaker = Callable[[Random], tuple[Pixels, Floats]]
-_MEMBERS, _RELIT_SHARE = 3, 0.4
+_MEMBERS, _RELIT_SHARE = 3, 0.33
+_SHOWINGS = 3  # of each tile, which costs more to make than to learn from
+_MASK_WEIGHT = 4.0
 
 
 def symbol_tiles(data: Path, scenes: list[Path], fonts: Path, schedule: Schedule) -> TileMaker:
@@ -70,14 +73,17 @@ def train_finder(kind: str, make: TileMaker, schedule: Schedule, device: torch.d
     finder = place(FinderNet(kind), device)
     batches = in_parallel(partial(_batch, make, schedule), schedule.steps)
     imaging = Imaging(len(make(Random(0))[0]), strength=0.5).to(device)
+    replay = Replay()
 
     def loss_of_batch() -> Tensor:
         tiles, targets = (part.to(device) for part in next(batches))
         relit = ceil(len(tiles) * _RELIT_SHARE)
         random = RandomInputs(torch.rand(relit, random_count(imaging.size), device=device))
         tiles[:relit] = imaging(planar(tiles[:relit]), random).byte()
+        tiles, targets = replay.batch(tiles, targets, schedule.batch)
         with mixed_precision(device):
-            return detection_loss(finder(tiles), targets)
+            maps = finder(tiles)
+        return detection_loss(maps[:, :5], targets) + mask_loss(maps[:, 5:], targets[:, 7:])
 
     minimise(finder, loss_of_batch, schedule.steps, "Training the finder")
     return save(half_precision(finder))
@@ -85,7 +91,7 @@ def train_finder(kind: str, make: TileMaker, schedule: Schedule, device: torch.d
 
 def _batch(make: TileMaker, schedule: Schedule, step: int) -> list[Tensor]:
     random = Random(f"{schedule.seed} {step}")
-    tiles = [make(random) for _ in range(schedule.batch)]
+    tiles = [make(random) for _ in range(ceil(schedule.batch / _SHOWINGS))]
     return [torch.from_numpy(np.stack(part)) for part in zip(*tiles, strict=True)]
 
 
@@ -100,3 +106,8 @@ def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:
     return -(missed + imagined).sum() / centre.sum().clamp(
         min=1
     ) + boxes.sum() / weight.sum().clamp(min=1)
+
+
+def mask_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    losses = F.binary_cross_entropy_with_logits(logits, masks.clamp(min=0), reduction="none")
+    return _MASK_WEIGHT * (losses * (masks >= 0)).sum() / max(1, masks.numel())

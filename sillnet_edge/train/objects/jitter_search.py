@@ -19,6 +19,7 @@ from sillnet_edge.store.manifest import Jitter
 from sillnet_edge.train.dataset import TrainingSet
 from sillnet_edge.train.objects.finetune import fit
 from sillnet_edge.train.objects.learn import nearest_is_right, prepare
+from sillnet_edge.train.objects.strangers import stranger_views
 from sillnet_edge.train.options import TUNED_FORMAT, JitterResult, TrainOptions
 
 logger = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def search(
     photos = [training_set.validation.get(name, []) for name in training_set.classes]
     _refuse_shared_photos(training_set)
     network, augmenter = prepare(options)
+    strangers = stranger_views(augmenter, options.seed)
     pretrained = {name: value.clone() for name, value in network.state_dict().items()}
 
     def scores(jitter: Jitter | None) -> Iterator[float]:
@@ -50,7 +52,8 @@ def search(
         )
         for steps in _RUNGS:
             network.load_state_dict(pretrained)
-            means = fit(network, lit, classes, training_set.unknown, steps, options.seed)
+            network.forget()
+            means = fit(network, lit, classes, training_set.unknown, strangers, steps, options.seed)
             yield float(np.mean(nearest_is_right(network, augmenter.rule, means, photos)))
 
     def objective(trial: optuna.Trial) -> float:

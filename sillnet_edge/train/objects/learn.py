@@ -11,25 +11,28 @@ from torch import Tensor
 
 from sillnet_edge.data.examples import Example, even_spread
 from sillnet_edge.export.from_torch import to_onnx
+from sillnet_edge.runtime.backends.interface import EDGES, OUTPUT
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
 from sillnet_edge.runtime.kinds.objects.enrolment import ObjectEnroller
+from sillnet_edge.runtime.kinds.objects.shipped import finder_graph
 from sillnet_edge.support.progress import heartbeat
 from sillnet_edge.train.commit import Trained
 from sillnet_edge.train.common.device import pick_device, place
 from sillnet_edge.train.common.logs import open_log
 from sillnet_edge.train.common.weights import read_tensors
 from sillnet_edge.train.dataset import TrainingSet
-from sillnet_edge.train.objects.finetune import default_steps, fit
+from sillnet_edge.train.objects.finetune import fit, fit_edges
 from sillnet_edge.train.objects.fuse import streamline
 from sillnet_edge.train.objects.network import ObjectNet, load_backbone
+from sillnet_edge.train.objects.strangers import stranger_views
 from sillnet_edge.train.objects.validation import has_one_light, hold_out
 from sillnet_edge.train.options import BACKBONE, TrainOptions
 from sillnet_edge.train.symbols.base import SHIPPED
-from sillnet_edge.vision.crop import PartRule
+from sillnet_edge.vision.crop import ThingRule
 
 logger = logging.getLogger(__name__)
 
-_MARGIN = 0.02
+_MARGIN = 0.08
 _NAMED = 5
 
 
@@ -38,7 +41,7 @@ def prepare(options: TrainOptions) -> tuple[ObjectNet, ObjectAugmenter]:
         backbone, size = load_backbone(options.backbone or BACKBONE, options.input_size)
     repository = read_tensors(SHIPPED)[0]["repository"].numpy()
     network = place(ObjectNet(backbone), pick_device(options.device)).eval()
-    return network, ObjectAugmenter(PartRule(size, _MARGIN), repository, options.lighting)
+    return network, ObjectAugmenter(ThingRule(size, _MARGIN), repository, options.lighting)
 
 
 def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
@@ -50,18 +53,24 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
     else:
         splits = [hold_out(examples, options.seed) for examples in training_set.classes.values()]
         classes, held = [kept for kept, _ in splits], [photos for _, photos in splits]
-    steps = default_steps(classes) if options.steps is None else options.steps
+    strangers, steps = stranger_views(augmenter, options.seed), options.steps or 0
     with open_log(options.tensorboard) as log:
-        means = fit(network, augmenter, classes, training_set.unknown, steps, options.seed, log)
+        means = fit(
+            network, augmenter, classes, training_set.unknown, strangers, steps, options.seed, log
+        )
     right = nearest_is_right(network, augmenter.rule, means, held)
     _report(right, held, bool(training_set.validation))
 
-    backgrounds = network.embed(augmenter.empty_views(96, np.random.default_rng(options.seed)))
+    fit_edges(network, augmenter, classes, options.seed)
+    backgrounds = network.embed(strangers)
     size, cpu = augmenter.rule.size, deepcopy(network).cpu()
     with heartbeat("Writing the graph"):
         streamline(lean := deepcopy(cpu))
         pixels = {"pixels": torch.zeros(2, size, size, 3, dtype=torch.uint8)}
-        graphs = {"fp32": to_onnx(lean, lean, pixels, ["output"])}
+        graphs = {
+            "fp32": to_onnx(lean, lean.with_edges, pixels, [OUTPUT, EDGES]),
+            "finder-fp32": finder_graph(),
+        }
     name = options.backbone or BACKBONE
     made: dict[str, str | int] = (
         {"own_backbone": Path(name).name}
@@ -75,7 +84,7 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
 
 
 def nearest_is_right(
-    network: ObjectNet, rule: PartRule, means: Tensor, photos: Sequence[Sequence[Example]]
+    network: ObjectNet, rule: ThingRule, means: Tensor, photos: Sequence[Sequence[Example]]
 ) -> list[bool]:
     """For each photo of each class, whether that class's mean is the nearest."""
     right: list[bool] = []

@@ -6,10 +6,10 @@ import numpy as np
 
 from sillnet_edge.data.examples import Example
 from sillnet_edge.support.arrays import Indices, unit
-from sillnet_edge.vision.crop import PartRule
+from sillnet_edge.vision.crop import ThingRule
 from sillnet_edge.vision.foreground import Foreground
 
-_THUMBNAIL = PartRule(20)
+_THUMBNAIL = ThingRule(20)
 _NEAR_DUPLICATE = 0.9  # the correlation of two framed thumbnails
 _HELD_SHARE, _MOST_HELD = 0.2, 100
 _FEWEST_TO_SPLIT = 10

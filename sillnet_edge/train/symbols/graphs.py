@@ -1,11 +1,11 @@
 """Exports the symbols' networks to ONNX. Run as a program, it remakes the shipped graphs."""
 
-import onnx
 import torch
 from torch import Tensor
 
 from sillnet_edge.data.drawings import drawing_size
-from sillnet_edge.export.from_torch import to_onnx
+from sillnet_edge.export.from_torch import hollowed, to_onnx
+from sillnet_edge.runtime.kinds.objects.shipped import FINDER_GRAPH
 from sillnet_edge.train.common.weights import as_arrays
 from sillnet_edge.train.finder.network import FinderNet
 from sillnet_edge.train.symbols import shipped
@@ -59,37 +59,19 @@ def export_comparers(networks: PairNets) -> dict[str, bytes]:
     }
 
 
-def export_finder(finder: FinderNet) -> bytes:
-    pixels = {"pixels": torch.zeros(_EXAMPLES, 64, 96, 3, dtype=torch.uint8)}
-    return to_onnx(finder, finder, pixels, ["output"], free_axes=(0, 1, 2))
-
-
-def _hollow(graph: bytes, owner: str, weights: shipped.Weights) -> bytes:
-    """Without its weights, which get their names in the weights' file. `owner` starts those."""
-    model = onnx.load_from_string(graph)
-    names = {}
-    for tensor in model.graph.initializer:
-        name = owner + tensor.name.partition(".")[2]
-        if name.removesuffix(shipped.FOLDED_BIAS) in weights:
-            names[tensor.name] = tensor.name = name
-            tensor.ClearField("raw_data")
-    for node in model.graph.node:
-        node.input[:] = [names.get(name, name) for name in node.input]
-    serialised: bytes = model.SerializeToString()
-    return serialised
-
-
 def _remake_shipped() -> None:
     base, finder, pair = Base.load(shipped.BASE), FinderNet.load("symbols"), PairNets.load()
     graphs = {f"renderer-{size}": export_renderer(Renderer(size)) for size in INPUT_SIZES}
-    graphs["finder-fp32"] = _hollow(export_finder(finder), "", as_arrays(finder))
+    graphs["finder-fp32"] = hollowed(finder.to_onnx(), "", as_arrays(finder))
     for role, graph in export_comparers(pair).items():
-        graphs[role] = _hollow(graph, role.replace("-fp32", "."), as_arrays(pair))
+        graphs[role] = hollowed(graph, role.replace("-fp32", "."), as_arrays(pair))
     for role, graph in export_graphs(base.network, base.reconstructors).items():
         owner = "reconstructors." if role == "reconstructor" else "network."
-        graphs[role] = _hollow(graph, owner, as_arrays(base.modules()))
+        graphs[role] = hollowed(graph, owner, as_arrays(base.modules()))
     for name, graph in graphs.items():
         shipped.graph_file(name).write_bytes(graph)
+    of_things = FinderNet.load("objects")
+    FINDER_GRAPH.write_bytes(hollowed(of_things.to_onnx(), "", as_arrays(of_things)))
 
 
 if __name__ == "__main__":

@@ -1,31 +1,31 @@
 """Stages one photo of a part as many: turned, on other surfaces, and under other lights."""
 
-from collections.abc import Sequence
 from typing import cast
 
 import cv2
 import numpy as np
 
 from sillnet_edge.calibration.relighting import Lighting
-from sillnet_edge.data.examples import Example, even_spread
+from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.bank.repository import features_from_bytes, interpolate
 from sillnet_edge.runtime.kinds.objects.cutout import Cutout
-from sillnet_edge.runtime.kinds.objects.sensor import is_legible, photograph
-from sillnet_edge.runtime.kinds.objects.surfaces import empty_surface
-from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.vision.crop import PartRule
+from sillnet_edge.runtime.kinds.objects.sensor import from_afar, is_legible, photograph
+from sillnet_edge.runtime.kinds.objects.surfaces import any_surface
+from sillnet_edge.support.arrays import Doubles, Floats, Pixels
+from sillnet_edge.vision.crop import ThingRule
+from sillnet_edge.vision.geometry import Box, whole
 from sillnet_edge.vision.resize import resize
 
 Pose = np.typing.NDArray[np.float64]  # a 2 x 3 affine map
 
 MIX_RATIO = 0.9  # Sill-Net's r for natural pictures
 _MIXED_SHARE = 0.5
-_MOVED_SHARE = 0.65  # to another surface
-_TIGHT_SHARE = 0.15  # cut with hardly any surface, and so harder to frame
-_UNFRAMED_SHARE = 0.08
-_SHADOW_SHARE = 0.5
-_FEWEST_VIEWS = 3
-_SCENE_OVER_INPUT = 1.6
+_MOVED_SHARE = 0.6  # to another surface
+_CROWDED_SHARE, _SHADOW_SHARE = 0.4, 0.5  # of those
+_MILD_SHARE, _MILD_POWER = 0.4, 0.35  # in good light, with this power of the cast
+_TILT = 7  # degrees
+_BOX_ERROR, _GROSS_ERROR = 0.05, 0.13  # of a side
+_SCENE_OVER_INPUT, _THING_SHARE = 1.6, 0.6
 
 
 def _blend(top: Floats, bottom: Floats, cover: Floats) -> Floats:
@@ -33,43 +33,44 @@ def _blend(top: Floats, bottom: Floats, cover: Floats) -> Floats:
 
 
 class ObjectAugmenter:
-    def __init__(self, rule: PartRule, repository: Pixels, lighting: Lighting) -> None:
+    def __init__(self, rule: ThingRule, repository: Pixels, lighting: Lighting) -> None:
         self.rule, self.repository, self._lighting = rule, repository, lighting
         self._lights = features_from_bytes(repository, repository.shape[-1])
         self._side = round(rule.size * _SCENE_OVER_INPUT)
 
-    def views(
-        self,
-        example: Example,
-        count: int,
-        random: np.random.Generator,
-        beside: Example | None = None,
-    ) -> Pixels:
-        """`count` inputs, and a few more if the site has light profiles. `beside` pokes into them."""
+    def views(self, example: Example, count: int, random: np.random.Generator) -> Pixels:
+        """`count` inputs, and a few more if the site has light profiles."""
         cutout, ratios = Cutout(example), self._lighting.ratios(count, random)
-        neighbour = Cutout(beside) if beside else None
-        # Evenly spaced turns cover the circle with the fewest views.
+        # Things mostly stand as they did in the photo. Even steps cover the other turns.
         turns = random.uniform(0, 360) + np.arange(len(ratios)) * 360 / count
-        scenes = (self._scene(cutout, turn, neighbour, random) for turn in turns)
-        return np.stack([self._shoot(s, r, random) for s, r in zip(scenes, ratios, strict=True)])
+        turns[1::2] = random.normal(0, _TILT, len(ratios) // 2)
+        # A long thing that lies square to the frame fills its box, and so looks quite different.
+        turns[2::6] = cutout.slant + 90 * random.integers(4, size=len(turns[2::6]))
+        errors = random.normal(0, _BOX_ERROR, (len(ratios), 4))
+        staged = zip(turns, errors, ratios, strict=True)
+        return np.stack([self._view(cutout, *one, random)[0] for one in staged])
 
-    def class_views(
-        self, examples: Sequence[Example], count: int, random: np.random.Generator
-    ) -> tuple[list[Example], list[Pixels]]:
-        """About `count` views in all: the examples that were chosen, and the views of each."""
-        chosen = even_spread(examples, count // _FEWEST_VIEWS)
-        return chosen, [self.views(example, count // len(chosen), random) for example in chosen]
+    def ill_framed(
+        self, example: Example, count: int, random: np.random.Generator
+    ) -> tuple[Pixels, Floats]:
+        """Views of too little or too much, and how each edge should move, in shares of a side."""
+        cutout, ratios = Cutout(example), self._lighting.ratios(count, random)[:count]
+        turns = np.where(random.random(count) < 0.5, random.uniform(0, 360, count), 0)
+        errors = random.laplace(0, _GROSS_ERROR, (count, 4)).clip(-0.45, 0.35)
+        errors[np.tile(errors[:, :2] + errors[:, 2:] < -0.6, 2)] = -0.3
+        staged = zip(turns + random.normal(0, _TILT, count), errors, ratios, strict=True)
+        views, moves = zip(*(self._view(cutout, *one, random) for one in staged), strict=True)
+        return np.stack(views), np.stack(moves)
 
     def empty_views(self, count: int, random: np.random.Generator) -> Pixels:
         ratios = self._lighting.ratios(count, random)
-        return np.stack([self._shoot(empty_surface(self._side, random), r, random) for r in ratios])
+        empty = (cast(Pixels, cv2.convertScaleAbs(any_surface(self._side, random))) for _ in ratios)
+        return np.stack([self._shoot(e, r, random) for e, r in zip(empty, ratios, strict=True)])
 
     def _pose(self, cutout: Cutout, turn: float, random: np.random.Generator) -> Pose:
-        side = self._side
-        share = random.uniform(0.9, 1.3) if cutout.cover is None else random.uniform(0.4, 0.85)
-        pose = cv2.getRotationMatrix2D((0, 0), turn, share * side / cutout.extent)
-        pose = (np.eye(2) + random.normal(0, 0.06, (2, 2))) @ pose  # seen a little aslant
-        pose[:, 2] = side * random.normal(0.5, 0.02, 2) - pose[:, :2] @ cutout.centre
+        pose = cv2.getRotationMatrix2D((0, 0), turn, _THING_SHARE * self._side / cutout.extent)
+        pose = (np.eye(2) + random.normal(0, 0.07, (2, 2))) @ pose  # seen a little aslant
+        pose[:, 2] = self._side / 2 - pose[:, :2] @ cutout.centre
         return np.asarray(pose, np.float64)
 
     def _place(self, layer: Floats, pose: Pose, outside: list[float] | None) -> Floats:
@@ -77,22 +78,41 @@ class ObjectAugmenter:
         size, fill = (self._side, self._side), outside or [0]
         return cast(Floats, cv2.warpAffine(layer, pose, size, borderMode=border, borderValue=fill))
 
-    def _scene(
-        self, cutout: Cutout, turn: float, neighbour: Cutout | None, random: np.random.Generator
-    ) -> Floats:
+    def _view(
+        self,
+        cutout: Cutout,
+        turn: float,
+        errors: Doubles,
+        ratio: Floats,
+        random: np.random.Generator,
+    ) -> tuple[Pixels, Floats]:
+        """Each edge of its box is too far out by its error. Also the moves that would mend them."""
         pose = self._pose(cutout, turn, random)
-        if cutout.cover is None:
-            return self._place(cutout.colours, pose, None)
         scene = self._place(cutout.colours, pose, cutout.surface)
-        surface, weights = scene, self._place(cutout.cover, pose, [0.0])
-        if cutout.drawn or random.random() < _MOVED_SHARE:
-            surface = empty_surface(self._side, random) * self._place(cutout.shade, pose, [1.0] * 3)
-        if neighbour and neighbour.cover is not None:
-            aside = self._pose(neighbour, random.uniform(0, 360), random)
+        weights = self._place(cutout.cover, pose, [0.0])
+        if cutout.drawn or (cutout.is_outlined and random.random() < _MOVED_SHARE):
+            # A light from another side changes how bright the part is against its surface.
+            scene *= np.float32(np.exp(random.normal(0, 0.2)))
+            scene = _blend(scene, self._surroundings(cutout, pose, weights, random), weights)
+        x, y, across, down = cv2.boundingRect((weights > 0.5 * weights.max()).view(np.uint8))
+        true = np.array([x, y, x + across, y + down])
+        edges = (true + errors * (-across, -down, across, down)).round().clip(0, self._side - 2)
+        edges[2:] = np.maximum(edges[2:], edges[:2] + 2)
+        patch = self.rule.patch(cast(Pixels, cv2.convertScaleAbs(scene)), Box(*map(int, edges)))
+        moves = (true - edges) / np.tile(edges[2:] - edges[:2], 2)
+        return self._shoot(patch, ratio, random), moves.astype(np.float32)
+
+    def _surroundings(
+        self, cutout: Cutout, pose: Pose, weights: Floats, random: np.random.Generator
+    ) -> Floats:
+        surface = any_surface(self._side, random) * self._place(cutout.shade, pose, [1.0] * 3)
+        if random.random() < _CROWDED_SHARE:  # the part itself, repainted, serves as a neighbour
+            aside = self._pose(cutout, random.uniform(0, 360), random)
             bearing = random.uniform(0, 2 * np.pi)
-            aside[:, 2] += 0.5 * self._side * np.array([np.cos(bearing), np.sin(bearing)])
-            cover = self._place(neighbour.cover, aside, [0.0])
-            surface = _blend(self._place(neighbour.colours, aside, None), surface, cover)
+            aside[:, 2] += 0.45 * self._side * np.array([np.cos(bearing), np.sin(bearing)])
+            colours = cutout.colours * random.uniform(0.3, 1.7, 3).astype(np.float32)
+            cover = self._place(cutout.cover, aside, [0.0])
+            surface = _blend(self._place(colours, aside, None), surface, cover)
         if random.random() < _SHADOW_SHARE:
             shift = np.hstack([np.eye(2), random.normal(0, 0.025 * self._side, (2, 1))])
             softness = 1 + round(0.1 * self._side * random.random())
@@ -100,21 +120,16 @@ class ObjectAugmenter:
             surface = _blend(
                 surface * np.float32(random.uniform(0.35, 0.9)), surface, cast(Floats, shadow)
             )
-        # A light from another side changes how bright the part is against its surface.
-        scene = _blend(scene * np.float32(np.exp(random.normal(0, 0.2))), surface, weights)
-        x, y, across, down = cv2.boundingRect((weights > 0.5).astype(np.uint8))
-        if random.random() < _TIGHT_SHARE and min(across, down) > 4:
-            edge = random.integers(3)
-            return scene[max(0, y - edge) : y + down + edge, max(0, x - edge) : x + across + edge]
-        return scene
+        return surface
 
-    def _shoot(self, scene: Floats, ratio: Floats, random: np.random.Generator) -> Pixels:
-        plain = cast(Pixels, cv2.convertScaleAbs(scene))
-        shot = photograph(self._lighting.relight(plain, ratio, random), random)
-        if not is_legible(shot):  # two extremes have met
-            shot = photograph(plain, random)
-        # On a busy surface the part may not be found, and then the whole picture is the input.
-        crop = self.rule.fit(shot) if random.random() < _UNFRAMED_SHARE else self.rule.cut(shot)
+    def _shoot(self, plain: Pixels, ratio: Floats, random: np.random.Generator) -> Pixels:
+        if random.random() < _MILD_SHARE:  # or colour would count for nothing
+            shot = from_afar(self._lighting.relight(plain, ratio**_MILD_POWER, random), random)
+        else:
+            shot = photograph(self._lighting.relight(plain, ratio, random), random)
+            if not is_legible(shot):  # two extremes have met
+                shot = photograph(plain, random)
+        crop = self.rule.cut(shot, whole(shot))
         if random.random() < _MIXED_SHARE:
             light = interpolate(self._lights, 1, random)[0].transpose(1, 2, 0) * 255
             light = resize(np.ascontiguousarray(light, np.uint8), *crop.shape[:2])

@@ -1,14 +1,20 @@
 """Lifts a part from its photo, so that it can be laid on another surface."""
 
+from math import atan2, degrees
+
 import cv2
 import numpy as np
 
 from sillnet_edge.data.examples import Example
-from sillnet_edge.support.arrays import Floats, Mask
+from sillnet_edge.runtime.kinds.objects.subject import cover_of, find_subject
+from sillnet_edge.support.arrays import Floats, Mask, Pixels
 from sillnet_edge.vision.foreground import Foreground
+from sillnet_edge.vision.geometry import whole
 
 _SHADOW_EDGE, _SHADOW_TINT, _DEEPEST_SHADOW = 0.09, 0.12, 0.45  # as shares of the surface's level
 _LEAST_SOLID = 0.45
+CROP_SHARE = 0.25  # of a photo: with a subject this large, it is a crop already
+_MIDDLE = 0.84
 
 
 class Cutout:
@@ -16,21 +22,32 @@ class Cutout:
 
     def __init__(self, example: Example) -> None:
         self.colours = example.pixels[..., :3].astype(np.float32)
-        self.drawn = example.drawn
-        height, width = self.colours.shape[:2]
-        self.centre, self.extent = (width / 2, height / 2), float(max(height, width))
-        self.cover: Floats | None = None  # None if the part could not be told from its surface
-        self.surface: list[float] = [128.0] * 3
+        self.drawn, photo = example.drawn, example.pixels
+        self.surface: list[float] | None = None  # its colour, if it is plain
         self.shade = np.ones_like(self.colours)
+        cover: Floats | None = None
         if example.drawn:
-            self.cover = np.asarray(example.pixels[..., 3] / 255, np.float32)
-        elif part := (foreground := Foreground(example.pixels)).main_part():
-            self.centre = part.box.centre
-            self.extent = max(part.box.x2 - part.box.x1, part.box.y2 - part.box.y1)
-            self.surface = foreground.colour
-            surface = cv2.resize(foreground.surface, (width, height)).clip(4)
+            cover = np.asarray(photo[..., 3] / 255, np.float32)
+        elif (part := (bench := Foreground(photo)).main_part()) and bench.is_plain_around(part):
+            self.surface = bench.colour
+            surface = cv2.resize(bench.surface, photo.shape[1::-1]).clip(4)
             self.shade = np.asarray((self.colours / surface).clip(0, 1.3), np.float32)
-            self.cover = _without_shadow(part.mask, self.shade)
+            cover = _without_shadow(part.mask, self.shade)
+        elif (subject := find_subject(photo)) and subject.box.area > CROP_SHARE * whole(photo).area:
+            cover = cover_of(photo, subject.box)
+        self.is_outlined = cover is not None and bool((cover > 0.5).any())
+        self.cover = cover if cover is not None and self.is_outlined else _middle(photo)
+        x, y, across, down = cv2.boundingRect((self.cover > 0.5).view(np.uint8))
+        self.centre, self.extent = (x + across / 2, y + down / 2), max(across, down)
+        moments = cv2.moments(self.cover)
+        # Of its long axis, in degrees clockwise.
+        self.slant = degrees(atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"])) / 2
+
+
+def _middle(photo: Pixels) -> Floats:
+    """Where the thing is in a photo that is taken for a crop of it."""
+    y, x = np.ogrid[-1 : 1 : photo.shape[0] * 1j, -1 : 1 : photo.shape[1] * 1j]
+    return np.asarray(abs(x) ** 3 + abs(y) ** 3 < _MIDDLE**3, np.float32)
 
 
 def _without_shadow(mask: Mask, shade: Floats) -> Floats:

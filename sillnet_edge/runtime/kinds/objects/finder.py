@@ -1,55 +1,75 @@
-"""Finds solid things: by depth where there is any, and by how they differ from a plain surface."""
+"""Finds solid things of any class, by their look and, where there is any, by depth."""
 
-from itertools import combinations
+import numpy as np
 
 from sillnet_edge.runtime.finding.depth import standing_out
-from sillnet_edge.runtime.finding.interface import MOST_THINGS, Finder, Proposal
-from sillnet_edge.runtime.finding.suppression import SAME_THING, WORTH_SHOWING
+from sillnet_edge.runtime.finding.interface import MOST_THINGS, Proposal
+from sillnet_edge.runtime.finding.learned import LearnedFinder
+from sillnet_edge.runtime.finding.suppression import WORTH_SHOWING, same_thing
 from sillnet_edge.support.arrays import Floats, Pixels
-from sillnet_edge.vision.foreground import LEAST_WEIGHT, SIDE_FOR_MANY, Foreground, sides_touched
-from sillnet_edge.vision.geometry import Box, enclosing, whole
+from sillnet_edge.vision.geometry import Box, ious, whole
+from sillnet_edge.vision.resize import resize
 
-_CROP_SHARE = 0.08  # a picture whose largest find is this large may be a crop already
+_BETWEEN_LEVELS = 3**-0.5  # of the pyramid: a second opinion on each box, for a third more work
+_SAME_BOX = 0.65  # an IoU
+_FULL_SIZE, _SIZE_POWER = 48, 0.3  # pixels. Most small finds are details of larger things.
+_FAINTEST, _MOST_FAINT = 0.2, 24
+_THRESHOLD_MARGIN = 0.3  # a frame has many chances to resemble a class
+_CLEAR = 0.7  # the confidence of what stands out in depth, and from which there is no margin
+_CROP_SHARE = 0.25  # a picture whose largest find is this large may be a crop already
 
 
-class PartFinder(Finder):
+def _proposal(box: Box, confidence: float) -> Proposal:
+    return Proposal(box, confidence, _THRESHOLD_MARGIN * max(0, _CLEAR - confidence))
+
+
+class ThingFinder(LearnedFinder):
     def find(self, rgb: Pixels) -> list[Proposal]:
-        return [Proposal(box) for box in find_parts(rgb, MOST_THINGS + 1)]
+        return _best_of_each(self._finds(rgb))
 
     def candidates(self, rgb: Pixels, depth: Floats | None) -> list[Proposal]:
-        raised = [] if depth is None else standing_out(depth)
-        found = self.find(rgb)
-        if raised:
-            flat = [
-                box
-                for box, *_ in found
-                if all(box.shared_area(r.box) <= SAME_THING * box.area for r in raised)
-            ]
-            # These may be stains, or two things, so they are reported only if they have a name.
-            guesses = flat + _stacked([proposal.box for proposal in raised])
-            found = raised + [Proposal(box, 0.8 * WORTH_SHOWING) for box in guesses]
-        frame = whole(rgb)
-        largest = max((proposal.box.area for proposal in found), default=frame.area)
-        may_be_a_crop = depth is None and largest > _CROP_SHARE * frame.area
-        return found + [Proposal(frame, confidence=0.0)] * may_be_a_crop
+        found, frame = self._finds(rgb), whole(rgb)
+        if depth is not None:
+            return _best_of_each(with_depth(found, [p.box for p in standing_out(depth)]))
+        clear = (p.box.area for p in found if p.confidence >= WORTH_SHOWING)
+        may_be_a_crop = max(clear, default=frame.area) > _CROP_SHARE * frame.area
+        return _best_of_each(found) + [_proposal(frame, 0.0)] * may_be_a_crop
+
+    def _finds(self, rgb: Pixels) -> list[Proposal]:
+        height, width = rgb.shape[:2]
+        across, down = (max(1, round(length * _BETWEEN_LEVELS)) for length in (width, height))
+        zoom = np.array([width / across, height / down] * 2)
+        second = [
+            find._replace(box=Box(*np.multiply(find.box, zoom).round().astype(int).tolist()))
+            for find in super().find(resize(rgb, across, down))
+        ]
+        return [*super().find(rgb), *second]
 
 
-def _stacked(boxes: list[Box]) -> list[Box]:
-    """Seen from above, a cup's inside is a jump in depth, which parts its rim from its wall."""
-    joined = []
-    for a, b in combinations(boxes, 2):
-        both = enclosing([a, b])
-        shared_width = min(a.x2, b.x2) - max(a.x1, b.x1)
-        if a.gap(b) <= 2 and shared_width > SAME_THING * (both.x2 - both.x1):
-            joined.append(both)
-    return joined
+def with_depth(found: list[Proposal], raised: list[Box]) -> list[Proposal]:
+    """Depth confirms a find, and adds what colour missed. A patch of several finds may be no one thing."""
+    clear = [p.box for p in _best_of_each(found) if p.confidence >= WORTH_SHOWING]
+    added = []
+    for patch in raised:
+        inside = [box for box in clear if same_thing(box, patch) and box.area < patch.area]
+        is_several = any(not same_thing(first, box) for first in inside for box in inside)
+        added.append(Proposal(patch, 0.9 * WORTH_SHOWING if is_several else _CLEAR))
+    return found + added
 
 
-def find_parts(rgb: Pixels, most: int) -> list[Box]:
-    """Everything that lies on a plain surface, the clearest first."""
-    foreground = Foreground(rgb, SIDE_FOR_MANY)
-    height, width = rgb.shape[:2]
-    pieces = sorted(foreground.pieces, key=lambda piece: -piece.weight)
-    boxes = (foreground.in_picture(piece.box) for piece in pieces if piece.weight >= LEAST_WEIGHT)
-    # What runs off the picture on two sides is the surface's edge, or a wall.
-    return [box for box in boxes if sides_touched(box, width, height) < 2][:most]
+def _best_of_each(found: list[Proposal]) -> list[Proposal]:
+    """Each costs an embedding, so repeats go, and so do the least likely of the faint ones."""
+
+    def likelihood(find: Proposal) -> float:
+        return float(find.confidence * min(2, find.box.area**0.5 / _FULL_SIZE) ** _SIZE_POWER)
+
+    ranked = sorted((p for p in found if likelihood(p) > _FAINTEST), key=likelihood, reverse=True)
+    if not (boxes := [find.box for find in ranked]):
+        return []
+    is_repeat, faint = ious(boxes, boxes) > _SAME_BOX, 0
+    kept: list[int] = []
+    for place, find in enumerate(ranked):
+        if not is_repeat[place, kept].any():
+            faint += find.confidence < WORTH_SHOWING
+            kept += [place] * (find.confidence >= WORTH_SHOWING or faint <= _MOST_FAINT)
+    return [_proposal(*ranked[place][:2]) for place in kept[: MOST_THINGS + 1]]

@@ -9,34 +9,53 @@ from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
 from sillnet_edge.runtime.backends.onnx_runtime import OnnxBackend, cpu_session
 from sillnet_edge.runtime.finding.interface import Finder
+from sillnet_edge.runtime.finding.learned import probe_scene
 from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
+from sillnet_edge.runtime.kinds.objects.cutout import CROP_SHARE
 from sillnet_edge.runtime.kinds.objects.enrolment import ObjectEnroller
-from sillnet_edge.runtime.kinds.objects.finder import PartFinder
+from sillnet_edge.runtime.kinds.objects.finder import ThingFinder
+from sillnet_edge.runtime.kinds.objects.shipped import finder_graph
+from sillnet_edge.runtime.kinds.objects.subject import find_subject
 from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Manifest
 from sillnet_edge.support.arrays import Pixels
-from sillnet_edge.vision.crop import CropRule, PartRule
+from sillnet_edge.vision.crop import BenchRule, ThingRule
 from sillnet_edge.vision.foreground import SIDE_FOR_MANY, Foreground
-from sillnet_edge.vision.geometry import around
+from sillnet_edge.vision.geometry import around, whole
 
 if TYPE_CHECKING:
     import onnx
 
-_SURFACE_KEPT = 0.3  # on each side of a part, as a share of its length
+_SURFACE_KEPT, _CLUTTER_KEPT = 0.3, 0.15  # on each side of a part, as shares of its length
+
+
+def _has_finder(manifest: Manifest) -> bool:
+    return "finder-fp32" in manifest.files
 
 
 class Objects(Kind):
     name, extra, from_drawings = "objects", "photos", False
 
-    def crop_rule(self, stored: CropRule) -> PartRule:
-        return PartRule(stored.size, stored.margin)
+    def crop_rule(self, manifest: Manifest) -> ThingRule:
+        rule = ThingRule if _has_finder(manifest) else BenchRule
+        return rule(manifest.crop.size, manifest.crop.margin)
 
     def trim(self, photo: Pixels) -> Pixels:
-        part = Foreground(photo, SIDE_FOR_MANY).main_part()
-        return around(photo, part.box, _SURFACE_KEPT) if part else photo
+        foreground = Foreground(photo, SIDE_FOR_MANY)
+        if (part := foreground.main_part()) and foreground.is_plain_around(part):
+            return around(photo, part.box, _SURFACE_KEPT)
+        subject = find_subject(photo)
+        if subject and subject.is_alone and subject.box.area < CROP_SHARE * whole(photo).area:
+            return around(photo, subject.box, _CLUTTER_KEPT)
+        return photo
 
     def finder(self, model: Model, backends: Sequence[str]) -> Finder:
-        return PartFinder()
+        return ThingFinder(model, backends, None if _has_finder(model.manifest) else finder_graph())
+
+    def auxiliary_probes(self, model: Model) -> dict[str, Pixels]:
+        scene = probe_scene(model.read_arrays("probes")["pixels"], 384, 384)
+        return {"finder": scene} if _has_finder(model.manifest) else {}
 
     def enroller(self, model: Model, lighting: Lighting) -> Enroller:
         @cache  # it is large, and removing a picture does not need it
@@ -46,7 +65,7 @@ class Objects(Kind):
         repository = model.read_arrays("repository")["illumination"]
         return ObjectEnroller(
             lambda pixels: backend().run(pixels)[OUTPUT],
-            ObjectAugmenter(self.crop_rule(model.manifest.crop), repository, lighting),
+            ObjectAugmenter(self.crop_rule(model.manifest), repository, lighting),
             model.read_arrays("backgrounds")["embeddings"],
         )
 
@@ -69,7 +88,7 @@ class Objects(Kind):
     def panels(self, model: Model, photo: Pixels, example: Example) -> dict[str, Pixels]:
         """A solid thing has no separated features, so this shows its crop and its class's views."""
         views = self.enroller_on_site(model).sample([example], 4, seed=0)
-        panels = {"Photo": photo, "As it is framed": self.crop_rule(model.manifest.crop).cut(photo)}
+        panels = {"Photo": photo, "As it is framed": self.crop_rule(model.manifest).cut(photo)}
         return panels | {f"Its class, view {number}": view for number, view in enumerate(views, 1)}
 
 

@@ -15,10 +15,15 @@ _COMPRESSED_SHARE = 0.4
 _GRAY = np.full((3, 3), 1 / 3, np.float32)
 
 
-def photograph(scene: Pixels, random: np.random.Generator) -> Pixels:
-    detail = random.uniform(0.4, 1)  # a distant part has fewer pixels
+def from_afar(scene: Pixels, random: np.random.Generator) -> Pixels:
+    detail = min(1, random.uniform(0.35, 1.5))
     height, width = (max(2, round(length * detail)) for length in scene.shape[:2])
-    levels = np.asarray(resize(scene, width, height) / np.float32(255), np.float32)
+    return resize(scene, width, height)
+
+
+def photograph(scene: Pixels, random: np.random.Generator) -> Pixels:
+    levels = np.asarray(from_afar(scene, random) / np.float32(255), np.float32)
+    height, width = levels.shape[:2]
     # Colour is the easiest thing to learn, and the first to go in bad light.
     saturation = 0.0 if random.random() < _GRAY_SHARE else random.uniform(0.55, 1.4)
     levels = cast(Floats, cv2.transform(levels, _GRAY + saturation * (np.eye(3) - _GRAY))).clip(0)

@@ -8,6 +8,7 @@ import numpy as np
 from sillnet_edge.support.arrays import Floats
 
 _TEXTURES, _TEXTURE_SIDE = 32, 256
+_PATTERNED_SHARE = 0.35
 
 
 @cache
@@ -36,3 +37,15 @@ def empty_surface(side: int, random: np.random.Generator) -> Floats:
         np.float32
     )
     return np.asarray(surface, np.float32)
+
+
+def any_surface(side: int, random: np.random.Generator) -> Floats:
+    """Now and then of two colours, as at a table's edge or on a checked cloth."""
+    first = empty_surface(side, random)
+    if random.random() > _PATTERNED_SHARE:
+        return first
+    y, x = np.ogrid[:side, :side]
+    turn, pitch = random.uniform(0, np.pi), side * random.uniform(0.1, 1)
+    along, across = x * np.cos(turn) + y * np.sin(turn), y * np.cos(turn) - x * np.sin(turn)
+    squares = along // pitch + across // pitch * random.integers(2)
+    return np.where(squares[..., None] % 2, first, empty_surface(side, random))

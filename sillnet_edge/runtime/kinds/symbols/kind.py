@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from sillnet_edge.calibration.relighting import Lighting
 from sillnet_edge.data.examples import Example
 from sillnet_edge.runtime.finding.interface import Finder
+from sillnet_edge.runtime.finding.learned import LearnedFinder, probe_scene
 from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind, Verifier
 from sillnet_edge.runtime.kinds.symbols.comparison import SIDES, Comparer, probe_pairs
 from sillnet_edge.runtime.kinds.symbols.enrolment import SymbolEnroller
-from sillnet_edge.runtime.kinds.symbols.finder import SymbolFinder, probe_scene
 from sillnet_edge.runtime.kinds.symbols.panels import separation_panels
 from sillnet_edge.runtime.kinds.symbols.verifier import SymbolVerifier
 from sillnet_edge.store.folder import Model
+from sillnet_edge.store.manifest import Manifest
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.crop import CropRule
 
@@ -27,14 +28,14 @@ def _verifies(model: Model) -> bool:
 class Symbols(Kind):
     name, extra, from_drawings = "symbols", "train", True
 
-    def crop_rule(self, stored: CropRule) -> CropRule:
-        return stored
+    def crop_rule(self, manifest: Manifest) -> CropRule:
+        return manifest.crop
 
     def trim(self, photo: Pixels) -> Pixels:
         return photo
 
     def finder(self, model: Model, backends: Sequence[str]) -> Finder:
-        return SymbolFinder(model, backends)
+        return LearnedFinder(model, backends)
 
     def verifier(self, model: Model, backends: Sequence[str]) -> Verifier | None:
         return SymbolVerifier(Comparer.open(model, backends)) if _verifies(model) else None

@@ -1,4 +1,4 @@
-"""Finds symbols of any class in a whole frame."""
+"""Runs a finder's network over a whole frame."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,10 +25,15 @@ def probe_scene(crops: Pixels, height: int, width: int) -> Pixels:
     return np.ascontiguousarray(np.tile(sheet, repeats)[None, :height, :width])
 
 
-class SymbolFinder(Finder):
-    def __init__(self, model: Model, backends: Sequence[str]) -> None:
+class LearnedFinder(Finder):
+    def __init__(self, model: Model, backends: Sequence[str], graph: bytes | None = None) -> None:
+        """`graph` takes the place of the model's own."""
         self._crops = model.read_arrays("probes")["pixels"]
-        self._graphs = Graphs.auxiliary(model, "finder", (), lambda: self._crops)
+        self._graphs = (
+            Graphs("finder", lambda _: graph, ["fp32"], "fp32", (), lambda: self._crops)
+            if graph
+            else Graphs.auxiliary(model, "finder", (), lambda: self._crops)
+        )
         self._backends = backends
         self._opened: dict[tuple[int, int] | None, Backend] = {}
 

@@ -1,0 +1,16 @@
+"""What is shipped for solid things: the finder, and features of things that are no one's class."""
+
+from functools import cache
+from pathlib import Path
+
+from safetensors.numpy import load_file
+
+FINDER_GRAPH = Path(__file__).with_name("finder.onnx")
+FINDER_WEIGHTS = Path(__file__).with_name("finder.safetensors")
+
+
+@cache
+def finder_graph() -> bytes:
+    from sillnet_edge.runtime.backends.hollow import filled, with_norms_folded  # onnx loads slowly
+
+    return filled(FINDER_GRAPH, with_norms_folded(load_file(FINDER_WEIGHTS)))
