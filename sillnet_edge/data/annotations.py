@@ -173,13 +173,14 @@ def _read_csv(folder: Path, pictures: _Pictures) -> Frames:
             )
             table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
             rows = [row for row in table if row["file"]]
-            found = {row["file"]: pictures.find(row["file"], listing) for row in rows}
             if listing == beside:  # then it may be about other folders too
-                rows = [
-                    row for row in rows if (path := found[row["file"]]) and path.parent == folder
-                ]
-            elif not _require_all(listing, found, folder):
-                continue
+                own = {path.name: path for path in pictures.all if path.parent == folder}
+                found = {row["file"]: own.get(PureWindowsPath(row["file"]).name) for row in rows}
+                rows = [row for row in rows if found[row["file"]]]
+            else:
+                found = {row["file"]: pictures.find(row["file"], listing) for row in rows}
+                if not _require_all(listing, found, folder):
+                    continue
             # A frame that has no row has nothing in it.
             homes = {path.parent for row in rows if (path := found[row["file"]])}
             frames = {path: Annotation() for path in pictures.all if path.parent in homes} | frames

@@ -95,3 +95,10 @@ def test_bad_boxes_are_named(frames, recognizer, rows, message):
     (frames / "boxes.csv").write_text(f"file,x1,y1,x2,y2,class\n{rows}\n")
     with pytest.raises(InputError, match=message):
         evaluate(frames, recognizer)
+
+
+def test_crops_named_after_their_frame_do_not_take_its_boxes(frames):
+    write_csv(frames)
+    for name in ("stop", "yield"):
+        save(frames / "photos" / name / "a.png", scene())
+    assert read_annotations(frames / "photos") is None
