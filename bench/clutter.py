@@ -61,7 +61,7 @@ def cluttered_frames(shop: Workshop) -> Table:
 def cluttered_crops(shop: Workshop) -> Table:
     table = [["Crops", "Accuracy", "Recall", "Untaught things named"]]
     for name, title in (SETS | {"grocery": "81 grocery products"}).items():
-        with Recognizer(shop.model(name)) as recognizer:
+        with Recognizer(shop.model(name), region="full") as recognizer:
             scores = evaluate(ROOT / name / "photos", recognizer).as_json()
         untaught = "" if scores["false_names"] is None else percent(scores["false_names"])
         table.append([title, percent(scores["accuracy"]), percent(scores["recall"]), untaught])

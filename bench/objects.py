@@ -113,7 +113,7 @@ def strangers(shop: Workshop) -> Table:
 
 def additions_to_objects(_: Workshop) -> Table:
     pictures, truth, _ = _test_photos()
-    taught = dataset.from_folder(WHITE, "objects").classes
+    taught = dataset.from_folder(WHITE, None).classes
     network, stage = prepare(TrainOptions())
     features = network.features_of(np.stack([stage.rule.cut(rgb) for rgb in pictures]))
     variants = {

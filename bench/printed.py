@@ -23,7 +23,9 @@ CROSSING = 320  # a conveyor's CSV has the frame at which each parcel passes thi
 def as_recognizer(sift: Sift, classes: list[str]):
     """So that both are scored by the same code."""
     return SimpleNamespace(
-        classes=classes, process=lambda rgb, track: SimpleNamespace(objects=sift.find(rgb))
+        classes=classes,
+        stream=SimpleNamespace(region="auto"),
+        process=lambda rgb, track: SimpleNamespace(objects=sift.find(rgb)),
     )
 
 
