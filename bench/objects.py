@@ -160,7 +160,9 @@ def object_commands(shop: Workshop) -> Table:
     costs = {
         "`train`, 360 photos": shop.training_cost(name),
         "`export --int8`": command("export", "--int8", "-m", model),
-        "`enroll`, 5 photos": command("enroll", "new", *_spread(WHITE / "pen", 5), "-m", model),
+        "`enroll`, 5 photos": command(
+            "enroll", "new", "--force", *_spread(WHITE / "pen", 5), "-m", model
+        ),
         "`run`, one picture: start to exit": command("run", "-m", model, "--source", card),
         "`eval`, 360 photos": command("eval", data.ROOT / "objects/sun", "-m", model),
         "`calibrate`, one picture": command("calibrate", "a", "-m", model, "--source", card),

@@ -20,11 +20,12 @@ SETS = {
 CROSSING = 320  # a conveyor's CSV has the frame at which each parcel passes this x
 
 
-def as_recognizer(sift: Sift, classes: list[str]):
+def as_recognizer(sift: Sift, ours: Recognizer):
     """So that both are scored by the same code."""
     return SimpleNamespace(
-        classes=classes,
-        stream=SimpleNamespace(region="auto"),
+        classes=ours.classes,
+        engine=ours.engine,
+        stream=ours.stream,
         process=lambda rgb, track: SimpleNamespace(objects=sift.find(rgb)),
     )
 
@@ -39,9 +40,7 @@ def printed_symbols(shop: Workshop) -> Table:
         folder = data.ROOT / "real-symbols" / name
         with Recognizer(shop.model(name)) as recognizer:
             ours = evaluate(folder / "frames", recognizer)
-        peer = evaluate(
-            folder / "frames", as_recognizer(Sift(folder / "templates"), recognizer.classes)
-        )
+        peer = evaluate(folder / "frames", as_recognizer(Sift(folder / "templates"), recognizer))
         table.append(
             [
                 title,
