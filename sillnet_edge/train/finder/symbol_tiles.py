@@ -10,10 +10,12 @@ import numpy as np
 from sillnet_edge.data.drawings import Drawing
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.train.finder.backdrops import Scene, any_colour, backdrop, carrier
+from sillnet_edge.train.finder.tables import hand, shadow, table
 from sillnet_edge.train.finder.tile import Sizes, Tile
 from sillnet_edge.vision.pairs import SQUARE
 
 _SIDE, _SIZES = 128, Sizes(15, 66, 90)
+_TABLE_SHARE = 0.15
 
 
 def cut_out_photo(photo: Pixels, template: Drawing) -> Drawing:
@@ -28,11 +30,15 @@ def symbol_tile(
     scenes: list[list[Scene]], families: list[list[list[Drawing]]], random: Random
 ) -> tuple[Pixels, Floats]:
     """Each list of families is drawn from as often as any other, whatever its length."""
-    tile = Tile(backdrop(scenes, _SIDE, random))
+    tile = Tile((table if random.random() < _TABLE_SHARE else backdrop)(scenes, _SIDE, random))
     for _ in range(random.choice((0, 1, 1, 2, 2, 3, 4))):
         _group(tile, random.choice(random.choice(families)), random)
     if random.random() < 0.12:
         _obstruct(tile, random)
+    if random.random() < 0.15:
+        _cover(tile, scenes, random)
+    if random.random() < 0.12:
+        shadow(tile.rgb, random)
     return tile.finish(_SIZES, random)
 
 
@@ -44,7 +50,10 @@ def _group(tile: Tile, family: list[Drawing], random: Random) -> None:
     if tile.owners[max(0, y) : max(0, y + height), max(0, x) : max(0, x + width)].any():
         return
     exposure = random.uniform(0.15, 1.1) ** 0.6 * min(1, 0.45 + cv2.mean(tile.rgb)[1] / 110)
-    if (is_bare := symbol.traits[1]) or random.random() < 0.3:
+    is_bare, beneath = symbol.traits[1], tile.rgb[max(0, y) : y + height, max(0, x) : x + width]
+    if is_bare and beneath.size and beneath[..., 1].std() < 35 and random.random() < 0.6:
+        symbol, exposure = _in_one_ink(symbol, beneath, random), 1  # as on a shirt or a van
+    elif is_bare or random.random() < 0.3:
         is_light = symbol.rgba[..., :3].mean() > 0.55 * symbol.rgba[..., 3].mean()
         paper = [random.uniform(0, 90) if is_light else random.uniform(170, 255)] * 3
         paper = [v + random.uniform(-45, 45) * (random.random() < 0.4) for v in paper]
@@ -53,11 +62,17 @@ def _group(tile: Tile, family: list[Drawing], random: Random) -> None:
         carrier(tile.rgb, quad, [exposure * level for level in paper], random)
         np.copyto(tile.rgb, under, where=tile.owners[..., None] > 0)
     count = 1 if is_bare or random.random() < 0.65 else random.randint(2, 4)
-    overlaps = random.random() < 0.3
+    overlaps = random.random() < 0.45
     for _ in range(count):
         _paste(tile, symbol, quad, exposure, random)
         quad = _beside(quad, symbol, overlaps, random)
         symbol = random.choice([s for s in family if not s.traits[1]] or family)
+
+
+def _in_one_ink(mark: Drawing, beneath: Pixels, random: Random) -> Drawing:
+    is_dark = beneath.mean() > random.uniform(90, 150)
+    ink = [random.uniform(0, 0.35) if is_dark else random.uniform(0.75, 1) for _ in range(3)]
+    return mark._replace(rgba=(mark.rgba[..., 3:] * np.array([*ink, 1])).astype(np.uint8))
 
 
 def _pose(symbol: Drawing, size: float, random: Random) -> Floats:
@@ -108,6 +123,25 @@ def _obstruct(tile: Tile, random: Random) -> None:
         start = round(x - dx * (reach := random.choice((0, 99)))), round(y - dy * reach)
         end = round(x + 99 * dx), round(y + 99 * dy)
         cv2.line(tile.rgb, start, end, any_colour(random), random.randint(2, 9), cv2.LINE_AA)
+
+
+def _cover(tile: Tile, scenes: list[list[Scene]], random: Random) -> None:
+    """A hand or some other thing lies over part of a symbol."""
+    rows, columns = np.nonzero(tile.owners)
+    if not len(rows):
+        return
+    if random.random() < 0.4:
+        layer = hand(random.randint(14, 40), random)
+    else:
+        side = random.randint(24, 90)
+        shape = (side / 2, side / 2), (0.7 * side, random.uniform(0.25, 0.7) * side)
+        mask = np.zeros((side, side), np.uint8)
+        cv2.fillConvexPoly(mask, cv2.boxPoints((*shape, random.uniform(0, 180))).astype(int), (1,))
+        thing = np.dstack([table(scenes, side, random).rgb, np.full_like(mask, 255)])
+        layer = (thing * mask[..., None]).astype(np.float32)
+    at = random.randrange(len(rows))
+    x, y = (int(v[at]) - len(layer) // 2 + random.randint(-14, 14) for v in (columns, rows))
+    tile.paste(layer, x, y, is_thing=False)
 
 
 def _is_boxy(symbol: Drawing) -> bool:

@@ -10,7 +10,7 @@ from sillnet_edge.runtime.finding.heatmap import CELL, TYPICAL_SIZE
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.train.finder.backdrops import Corners, Scene
 
-_LEAST_SEEN = 0.45  # of a thing, for it to be worth finding
+_LEAST_SEEN = 0.4  # of a thing, for it to be worth finding
 
 
 class Sizes(NamedTuple):

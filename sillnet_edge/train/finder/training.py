@@ -67,26 +67,36 @@ def _solid(scenes: list[Scene], seed: int, number: int) -> Pixels:
     return invent_solid(scenes, Random(f"{seed} {number}"))
 
 
+class TileFeed:
+    """Batches of tiles and their targets, on the device."""
+
+    def __init__(self, make: TileMaker, schedule: Schedule, device: torch.device) -> None:
+        self._fresh = in_parallel(partial(_batch, make, schedule), schedule.steps)
+        self._imaging = Imaging(len(make(Random(0))[0]), strength=0.5).to(device)
+        self._replay, self._size, self._device = Replay(), schedule.batch, device
+
+    def batch(self) -> tuple[Tensor, Tensor]:
+        tiles, targets = (part.to(self._device) for part in next(self._fresh))
+        relit = ceil(len(tiles) * _RELIT_SHARE)
+        numbers = torch.rand(relit, random_count(self._imaging.size), device=self._device)
+        tiles[:relit] = self._imaging(planar(tiles[:relit]), RandomInputs(numbers)).byte()
+        return self._replay.batch(tiles, targets, self._size)
+
+
 def train_finder(kind: str, make: TileMaker, schedule: Schedule, device: torch.device) -> bytes:
     """Returns the weights."""
     torch.manual_seed(schedule.seed)
-    finder = place(FinderNet(kind), device)
-    batches = in_parallel(partial(_batch, make, schedule), schedule.steps)
-    imaging = Imaging(len(make(Random(0))[0]), strength=0.5).to(device)
-    replay = Replay()
-
-    def loss_of_batch() -> Tensor:
-        tiles, targets = (part.to(device) for part in next(batches))
-        relit = ceil(len(tiles) * _RELIT_SHARE)
-        random = RandomInputs(torch.rand(relit, random_count(imaging.size), device=device))
-        tiles[:relit] = imaging(planar(tiles[:relit]), random).byte()
-        tiles, targets = replay.batch(tiles, targets, schedule.batch)
-        with mixed_precision(device):
-            maps = finder(tiles)
-        return detection_loss(maps[:, :5], targets) + mask_loss(maps[:, 5:], targets[:, 7:])
-
-    minimise(finder, loss_of_batch, schedule.steps, "Training the finder")
+    finder, feed = place(FinderNet(kind), device), TileFeed(make, schedule, device)
+    minimise(
+        finder, lambda: finder_loss(finder, *feed.batch()), schedule.steps, "Training the finder"
+    )
     return save(half_precision(finder))
+
+
+def finder_loss(finder: FinderNet, tiles: Tensor, targets: Tensor) -> Tensor:
+    with mixed_precision(tiles.device):
+        maps = finder(tiles)
+    return detection_loss(maps[:, :5], targets) + mask_loss(maps[:, 5:], targets[:, 7:])
 
 
 def _batch(make: TileMaker, schedule: Schedule, step: int) -> list[Tensor]:

@@ -3,6 +3,7 @@
 from functools import partial
 from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,10 +26,17 @@ from sillnet_edge.vision.pairs import COARSE, FINE, TEMPLATE_INPUT
 
 _ALIGNER_SHARE = 0.5  # its steps, over the verifier's
 # Shares of a batch's photos. The last two show none of their drawings.
-_REAL, _ZOOMED, _EMPTY = 0.1, 0.03, 0.04
+_REAL, _ZOOMED, _EMPTY = 0.06, 0.04, 0.03
 # Shares of the wrong drawings that are not siblings.
 _UNRELATED, _TURNED, _MIRRORED, _RECOLOURED = 0.12, 0.05, 0.02, 0.04
 _LEAST_DIFFERENCE, _LEAST_WHEN_TURNED = 0.6, 5  # in cells
+
+
+class Trials(NamedTuple):
+    photos: Tensor  # those that show their drawings come first
+    drawings: Tensor  # each photo's own, and then a wrong one for each
+    places: Tensor  # where the two differ, for the photos that show theirs
+    differs: Tensor  # whether that is enough to make the second wrong
 
 
 def train_verifier(
@@ -53,7 +61,7 @@ def train_verifier(
     maker = PairMaker(catalogue, backgrounds, FINE)
     minimise(
         verifier,
-        partial(verification_loss, verifier, maker, real, batch),
+        lambda: verification_loss(verifier, verification_batch(maker, real, batch)),
         steps,
         "Training the verifier",
     )
@@ -100,7 +108,7 @@ def other_mistakes(right: Tensor, siblings: Tensor) -> tuple[Tensor, Tensor]:
     return siblings, torch.where(is_turned, _LEAST_WHEN_TURNED, _LEAST_DIFFERENCE)
 
 
-def verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos, batch: int) -> Tensor:
+def verification_batch(maker: PairMaker, real: RealPhotos, batch: int) -> Trials:
     shot, zoomed, empty = (ceil(batch * share) for share in (_REAL, _ZOOMED, _EMPTY))
     pairs = maker.make(batch - shot - empty, aligned=True, zoomed=zoomed)
     mistaken, least = other_mistakes(pairs.right, pairs.wrong)
@@ -112,12 +120,18 @@ def verification_loss(verifier: Verifier, maker: PairMaker, real: RealPhotos, ba
     photos = torch.cat([shots, pairs.photos, nothing])
     right = torch.cat([own, pairs.right, _most_alike(nothing, pairs.right)])
     wrong = torch.cat([other, mistaken, pairs.wrong[:empty]])
-    with mixed_precision(maker.device):
-        odds, cells = verifier.judge(photos, torch.cat([right, wrong]), 2)
-    (of_right, of_wrong), shown = odds.view(2, -1), batch - zoomed - empty
+    shown = batch - zoomed - empty
     places = differences(right, wrong)[:shown]
     # A symmetric drawing may be its own turn, and two siblings may print alike.
     differs = (places.sum(1) > F.pad(least, (shot, 0), value=_LEAST_DIFFERENCE)[:shown]).float()
+    return Trials(photos, torch.cat([right, wrong]), places, differs)
+
+
+def verification_loss(verifier: Verifier, trials: Trials) -> Tensor:
+    photos, drawings, places, differs = trials
+    with mixed_precision(photos.device):
+        odds, cells = verifier.judge(photos, drawings, 2)
+    (of_right, of_wrong), shown = odds.view(2, -1), len(places)
     verdicts = (
         F.softplus(-of_right[:shown]).sum()
         + (differs * F.softplus(of_wrong[:shown])).sum()

@@ -24,7 +24,7 @@ from sillnet_edge.train.symbols.synthetic.families import FAMILY_SIZE
 from sillnet_edge.vision.io import read_rgb
 from sillnet_edge.vision.resize import stretch
 
-_TURNED_SHARE = 0.15
+_TURNED_SHARE = 0.2
 _SIBLINGS = 2  # look-alikes that share a batch
 _CROPS_PER_BACKGROUND = 60
 _PHOTO_SHARE, _GIVEN_SHARE, _NOTHING_SHARE = 0.1, 0.05, 0.04

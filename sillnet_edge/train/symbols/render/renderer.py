@@ -27,7 +27,8 @@ def planar(pixels: Tensor) -> Tensor:
 def jostle(photos: Tensor, random: RandomInputs) -> Tensor:
     """Shift, zoom and turn real photos a little. They come back planar."""
     zoom = random.uniform(0.84, 1.2, (1, 1)) * torch.eye(2, 3, device=photos.device)
-    turn = random.around(0.25, (1, 1)) * zoom.new_tensor([[0, -1, 0], [1, 0, 0]])
+    x, y, _ = torch.eye(3, device=photos.device)
+    turn = random.around(0.25, (1, 1)) * torch.stack([-y, x])
     placement = zoom + turn + random.around(0.12, (2, 3))
     scene = planar(photos)
     grid = F.affine_grid(placement, list(scene.shape), align_corners=False)

@@ -15,11 +15,8 @@ _ONE = (1,)
 
 def inverse(matrix: Tensor) -> Tensor:
     """Up to scale, which is all that a homography needs. ONNX has no matrix inverse."""
-    after, before = matrix[:, [1, 2, 0]], matrix[:, [2, 0, 1]]
-    cofactors = (
-        after[:, :, [1, 2, 0]] * before[:, :, [2, 0, 1]]
-        - after[:, :, [2, 0, 1]] * before[:, :, [1, 2, 0]]
-    )
+    after, before = matrix.roll(-1, 1), matrix.roll(1, 1)
+    cofactors = after.roll(-1, 2) * before.roll(1, 2) - after.roll(1, 2) * before.roll(-1, 2)
     return cofactors.transpose(1, 2)
 
 

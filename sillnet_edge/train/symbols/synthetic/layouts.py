@@ -111,7 +111,7 @@ class Designer:
 
     def _pips(self) -> tuple[tuple[float, float, bool], ...]:
         random = self._random
-        rows, across = random.randint(1, 4), random.choice((0, 0.36, 0.42))
+        rows, across = random.choice((1, 2, 3, 3, 4, 4)), random.choice((0, 0.36, 0.42, 0.42))
         heights = [0.62 * (2 * row / (rows - 1) - 1) if rows > 1 else 0.0 for row in range(rows)]
         places = [(x, y, y > 0) for y in heights for x in sorted({-across, across})]
         if across:
@@ -123,9 +123,10 @@ class Designer:
         random = self._random
         ink, pip = random.choice(PALETTE), self._marks.icon(plain=self._chance(0.7))
         fill = WHITE if self._chance(0.8) else (235, 225, 190)
-        if self._chance(0.55):
-            places = self._pips()
-            room = (0.2, 0.16) if len(places) > 1 else (0.45, 0.35)
+        if self._chance(0.7):
+            places = self._pips() if self._chance(0.8) else ((0, 0, False),)
+            size = random.uniform(0.17, 0.25) if len(places) > 1 else random.uniform(0.25, 0.55)
+            room = size * 1.15, size * 0.85
             elements = [Element(pip, ink, places, room)]
         else:
             collage = self._collage((*random.sample(PALETTE, 3), BLACK, WHITE))
@@ -135,7 +136,7 @@ class Designer:
             for mark, y, half in ((index, 0.8, 0.11), (pip, 0.57, 0.08)):
                 corners = ((-0.79, -y, False), (0.79, y, True))
                 elements.append(Element(mark, ink, corners, (0.13, half)))
-        aspect, border = random.uniform(0.62, 0.8), random.choice(("none", "none", "rim"))
+        aspect, border = random.uniform(0.62, 0.85), random.choice(("none", "none", "rim"))
         return Artwork("box", aspect, fill, "plain", fill, border, (90, 90, 90), tuple(elements))
 
     def _note(self) -> Artwork:
@@ -190,7 +191,7 @@ class Designer:
             )
         elif isinstance(content, Collage):
             other = self._collage(content.palette)
-        elif chosen.room == (0.2, 0.16) and self._chance(0.5):
+        elif len(chosen.places) > 2 and self._chance(0.4):
             elements[index] = chosen._replace(places=self._pips())
             return replace(artwork, elements=tuple(elements))
         elif self._chance(0.06):
@@ -198,6 +199,8 @@ class Designer:
             return replace(artwork, elements=tuple(e._replace(colour=ink) for e in elements))
         elif len(content.text) == 1 and content.text.isascii():
             other = Mark(random.choice("ABEHJKMQRSX123456789"))
+        elif len(chosen.places) > 1 and not content.text.isascii() and self._chance(0.5):
+            other = self._marks.icon(plain=True)
         else:
             other = self._marks.alter(content, may_replace=False)
         changed = (e._replace(content=other) if e.content == content else e for e in elements)

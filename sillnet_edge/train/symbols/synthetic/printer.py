@@ -11,7 +11,7 @@ from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.train.symbols.synthetic.families import WHITE
 from sillnet_edge.train.symbols.synthetic.fonts import Fonts
 from sillnet_edge.train.symbols.synthetic.painter import PLATES, Painter, rounded, to_pixels
-from sillnet_edge.train.symbols.synthetic.spec import Artwork, Cells, Collage, Element
+from sillnet_edge.train.symbols.synthetic.spec import Artwork, Cells, Collage, Element, Mark
 
 _SIDE = 160  # of a square of the same area
 _PATTERNS: dict[str, list[tuple[float, float, float, float]]] = {
@@ -43,7 +43,7 @@ def _plate(artwork: Artwork, painter: Painter, random: Random) -> tuple[Image.Im
     fill, second, edge = map(painter.shade, (artwork.fill, artwork.second, artwork.edge))
     canvas = Image.new("RGB", size, fill)
     pen = ImageDraw.Draw(canvas)
-    pitch = random.uniform(0.24, 0.31)
+    pitch = random.uniform(0.22, 0.4)
     stripes = [((x - 0.25) * pitch, -1.0, (x + 0.25) * pitch, 1.0) for x in range(-4, 5)]
     for x1, y1, x2, y2 in _PATTERNS.get(artwork.pattern, stripes):
         pen.rectangle(to_pixels(canvas, [(x1, y1), (x2, y2)]), second)
@@ -82,8 +82,11 @@ def _place(
 ) -> None:
     content = element.content
     freedom *= not isinstance(content, Cells)
-    scale = 1 + freedom * random.uniform(-0.28 if isinstance(content, Collage) else -0.5, 0.2)
-    dx, dy = (freedom * random.uniform(-reach, reach) for reach in (0.03, 0.07))
+    scale = 1 + freedom * random.uniform(-0.28 if isinstance(content, Collage) else -0.5, 0.3)
+    if element.places == ((0, 0, False),) and isinstance(content, Mark):
+        scale *= 1 - 0.5 * freedom * random.random() ** 2  # a lone mark has room to vary
+    dx, dy = (freedom * random.uniform(-reach, reach) for reach in (0.04, 0.1))
+    spread = 1 + freedom * random.uniform(-0.1, 0.08)
     slot = canvas.width * element.room[0] * scale, canvas.height * element.room[1] * scale
     size = max(2, round(slot[0])), max(2, round(slot[1]))
     ink = painter.shade(element.colour)
@@ -103,7 +106,7 @@ def _place(
         layer.putalpha(mask)
     for x, y, inverted in element.places:
         sign = -1 if inverted else 1
-        [(left, top)] = to_pixels(canvas, [(x + sign * dx, y + sign * dy)])
+        [(left, top)] = to_pixels(canvas, [(x * spread + sign * dx, y * spread + sign * dy)])
         copy = layer.rotate(180 * inverted)
         canvas.paste(copy, (round(left - copy.width / 2), round(top - copy.height / 2)), copy)
 
