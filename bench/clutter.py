@@ -1,7 +1,5 @@
 """Solid things in real clutter, from a few photos a class."""
 
-import csv
-from collections import defaultdict
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,8 +10,8 @@ from table import Table, percent
 from workshop import Workshop
 
 from sillnet_edge import Recognizer, evaluate
+from sillnet_edge.data.annotations import read_annotations
 from sillnet_edge.runtime.evaluation import matching
-from sillnet_edge.vision.geometry import Box
 from sillnet_edge.vision.io import read_rgb
 
 ROOT = data.ROOT / "real-objects"
@@ -28,23 +26,19 @@ SETS = {
 
 def _score(folder: Path, recognizer: Recognizer, with_depth: bool) -> list[str]:
     """As `eval` scores, which has no depth, and counts a find at a lower IoU."""
-    truths = defaultdict(list)
-    with (folder / "boxes.csv").open() as file:
-        for row in csv.DictReader(file):
-            box = Box(*(round(float(row[key])) for key in Box._fields))
-            truths[Path(row["file"]).name].append((row["class"], box))
-    right = named = 0
-    for path in sorted((folder / "frames").iterdir()):
-        depth = None
+    right = named = things = 0
+    for path, annotation in read_annotations(folder / "frames").items():
+        rgb, depth = read_rgb(path), None
+        own = annotation.in_frame(path, *rgb.shape[1::-1])
+        things += sum(name in recognizer.classes for name, _ in own)
         if with_depth:
             millimetres = cv2.imread(str(folder / f"depth/{path.stem}.png"), cv2.IMREAD_UNCHANGED)
             depth = millimetres / np.float32(1000)
-        readings = recognizer.process(read_rgb(path), depth, track=False).objects
+        readings = recognizer.process(rgb, depth, track=False).objects
         with patch.object(matching, "LEAST_IOU", 0.5):
-            paired, strays = matching.match_boxes(own := truths[path.name], readings)
+            paired, strays = matching.match_boxes(own, readings)
         right += sum(reading.label == own[truth][0] for truth, reading in paired.items())
         named += len(strays) + sum(reading.label is not None for reading in paired.values())
-    things = sum(name in recognizer.classes for own in truths.values() for name, _ in own)
     return [str(things), percent(right / things), percent(right / max(1, named))]
 
 

@@ -136,9 +136,12 @@ def _draw_parts():
 PARTS = _draw_parts()
 
 
-def surface(*placed, size=(640, 480), colour=(196, 192, 184), gains=(1, 1, 1), seed=0):
-    """Each of `placed` is (part, left, top, width, turn)."""
+def surface(*placed, size=(640, 480), colour=(196, 192, 184), checks=None, gains=(1, 1, 1), seed=0):
+    """Each of `placed` is (part, left, top, width, turn). `checks` is a cloth's second colour."""
     frame = Image.new("RGB", size, colour)
+    if checks:
+        y, x = np.mgrid[: size[1], : size[0]] // 45
+        frame.paste(checks, Image.fromarray((x + y) % 2 == 0))
     for name, left, top, width, turn in placed:
         part = (
             PARTS[name]

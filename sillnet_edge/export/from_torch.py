@@ -65,6 +65,7 @@ def to_onnx(
         )
     assert program is not None
     model = program.model_proto
+    del program  # and its copy of the weights
     model.ir_version = _IR_VERSION
     del model.graph.value_info[:]  # readers infer it, and the FP16 converter trips on it
     cast_first(model.graph)

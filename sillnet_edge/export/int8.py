@@ -22,16 +22,15 @@ from sillnet_edge.export.lookup import with_lookup
 from sillnet_edge.runtime.kinds.interface import Int8Plan
 from sillnet_edge.support.arrays import Pixels
 
-_BATCH = 32
+_BATCH_PIXELS = 32 * 48 * 48  # calibration holds every layer's output for a whole batch
 _LAYERS = ("Conv", "Gemm", "MatMul")
 _KEEP_SIGN = ("Reshape", "Flatten", "AveragePool", "MaxPool")
 
 
 class _Pictures(CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, pixels: Pixels) -> None:
-        self._batches: Iterator[Pixels] = (
-            pixels[start : start + _BATCH] for start in range(0, len(pixels), _BATCH)
-        )
+        size = max(1, _BATCH_PIXELS // pixels[0, ..., 0].size)
+        self._batches: Iterator[Pixels] = iter(np.split(pixels, range(size, len(pixels), size)))
 
     def get_next(self) -> dict[str, Pixels] | None:
         batch = next(self._batches, None)

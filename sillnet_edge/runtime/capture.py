@@ -68,8 +68,7 @@ def _length(frame: Frame, box: Box, region: regions.Region) -> float | None:
             return None
         box = Box(*np.add(part, box[:2] * 2).tolist())
     length = length_of(box, View(frame.rgb, frame.depth, frame.intrinsics))
-    is_whole = not sides_touched(box, *frame.rgb.shape[1::-1])
-    return length if length and is_whole and WIDTHS[0] <= length <= WIDTHS[1] else None
+    return length if length and WIDTHS[0] <= length <= WIDTHS[1] else None
 
 
 def _subject(frame: Frame, region: regions.Region, finder: Finder | None) -> Proposal | None:

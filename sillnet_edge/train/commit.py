@@ -12,7 +12,7 @@ from sillnet_edge.data.examples import identified
 from sillnet_edge.export.agreement import compare
 from sillnet_edge.runtime.backends.onnx_runtime import run_on_cpu
 from sillnet_edge.runtime.editing.draft import Draft
-from sillnet_edge.runtime.editing.guard import warn_of_turns, warn_of_twins
+from sillnet_edge.runtime.editing.guard import warn_of_collisions
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.runtime.kinds.interface import Enroller
 from sillnet_edge.store.atomic import digest
@@ -86,7 +86,7 @@ def _run_in_torch(network: "Callable[[Tensor], Tensor]", crops: Pixels) -> Float
     import torch
 
     with torch.no_grad():
-        return torch.cat([network(batch) for batch in torch.from_numpy(crops).split(32)]).numpy()
+        return torch.cat([network(batch) for batch in torch.from_numpy(crops).split(16)]).numpy()
 
 
 def _fill(draft: Draft, training_set: TrainingSet) -> None:
@@ -102,6 +102,4 @@ def _fill(draft: Draft, training_set: TrainingSet) -> None:
         )
         if within := [example for example in within if example.id not in training_set.removed]:
             draft.add(UNKNOWN, within)
-    bank = draft.bank
-    warn_of_twins(draft, list(draft.vectors))
-    warn_of_turns(bank, list(draft.vectors))
+    warn_of_collisions(draft, list(draft.vectors))

@@ -96,6 +96,11 @@ class Foreground:
         faintness = float(np.clip(2 - self._peak / _PLAIN, 0, 1))
         return Part(self.in_picture(enclosing([piece.box for piece in group])), mask, faintness)
 
+    def lone_part(self) -> Part | None:
+        """The main part, if all else is a plain surface."""
+        part = self.main_part()
+        return part if part and self.is_plain_around(part) else None
+
     def is_plain_around(self, part: Part) -> bool:
         """If not, it is a patch of a busy picture, or the picture is a crop already."""
         height, width = self._shape

@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,7 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
-from scenes import PARTS, expose, lit, phone_shot, save, surface, wall, with_card
+from scenes import PARTS, lit, phone_shot, save, surface, wall, with_card
 
 from sillnet_edge import InputError, Recognizer, calibrate, enroll
 from sillnet_edge.data.examples import Example, photo_example
@@ -98,18 +98,8 @@ def test_flat_parts_are_found_on_a_plain_bench_with_or_without_depth(parts_model
         assert recognizer.process(surface(), track=False).objects == []
 
 
-def checked(*placed, size=(640, 480)):
-    """Parts on a checked cloth."""
-    y, x = np.mgrid[: size[1], : size[0]] // 45
-    cloth = np.where((x + y)[..., None] % 2, (215, 205, 185), (150, 175, 150)).astype(np.uint8)
-    frame = Image.fromarray(cloth)
-    for name, left, top, width, turn in placed:
-        part = PARTS[name].rotate(turn, Image.Resampling.BICUBIC).resize((width, width))
-        frame.paste(part, (left, top), part)
-    return expose(frame)
-
-
 def test_parts_are_found_on_a_busy_cloth(parts_model):
+    checked = partial(surface, colour=(215, 205, 185), checks=(150, 175, 150))
     frame = checked(("washer", 60, 60, 80, 0), ("fuse", 380, 260, 130, 30))
     with Recognizer(parts_model) as recognizer:
         found = recognizer.process(frame, track=False).objects

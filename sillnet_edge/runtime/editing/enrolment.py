@@ -9,7 +9,7 @@ from sillnet_edge.data.folders import pictures_under
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime import kinds
 from sillnet_edge.runtime.editing.draft import Draft, Settings
-from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_turns, warn_of_twins
+from sillnet_edge.runtime.editing.guard import refuse_other_classes, warn_of_collisions
 from sillnet_edge.runtime.editing.rejects import named_within
 from sillnet_edge.store.change import changing_model
 from sillnet_edge.store.folder import Folder, Model
@@ -71,9 +71,7 @@ def enroll(
             action += f" --width {width:g}"
         if any_rotation is not None:
             action += " --any-rotation" if any_rotation else " --upright"
-        bank = draft.bank
-        warn_of_twins(draft, [] if name == UNKNOWN else [name])
-        warn_of_turns(bank, [name])
+        warn_of_collisions(draft, [] if name == UNKNOWN else [name])
         return draft.commit(
             action + f": {len(marked)} picture{'s' * (len(marked) > 1)}" * bool(marked)
         )

@@ -61,7 +61,13 @@ def _differ_in_length(
     return bool(own and theirs and misfit(median(own), (min(theirs), max(theirs))) > _OTHER_LENGTH)
 
 
-def warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
+def warn_of_collisions(draft: Draft, involving: Sequence[str]) -> None:
+    bank = draft.bank
+    _warn_of_twins(draft, bank, involving)
+    _warn_of_turns(bank, involving)
+
+
+def _warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
     pairs = bank.turns_of_each_other(_SAME_WHEN_TURNED, involving)
     for first, second, degrees in pairs[:_MOST_WARNINGS]:
         if bank.may_turn & {first, second}:
@@ -74,8 +80,7 @@ def warn_of_turns(bank: Bank, involving: Collection[str]) -> None:
         logger.log(level, "%r turned by %d° is %r, so %s", first, degrees, second, upshot)
 
 
-def warn_of_twins(draft: Draft, involving: Sequence[str]) -> None:
-    bank = draft.bank
+def _warn_of_twins(draft: Draft, bank: Bank, involving: Sequence[str]) -> None:
     for _, first, second in bank.closest_pairs(_SAME_DRAWING, involving)[:_MOST_WARNINGS]:
         if _differ_in_length(draft.pictures[first], draft.pictures[second]):
             logger.warning("%r and %r differ only in size, so run with depth", first, second)

@@ -6,7 +6,7 @@ from sillnet_edge.calibration.profiles import load_profiles
 from sillnet_edge.data.examples import load_examples
 from sillnet_edge.errors import InputError
 from sillnet_edge.runtime.editing.draft import Draft, Settings
-from sillnet_edge.runtime.editing.guard import warn_of_twins
+from sillnet_edge.runtime.editing.guard import warn_of_collisions
 from sillnet_edge.store.atomic import read_plain_file
 from sillnet_edge.store.change import Change, changing
 from sillnet_edge.store.folder import Folder, Model, read_consistently
@@ -39,7 +39,7 @@ def update(new: Folder, model: Folder = "model") -> Model:
             raise InputError(
                 f"every picture in {new} was removed from {model}: nothing would be left"
             )
-        warn_of_twins(draft, list(draft.vectors))
+        warn_of_collisions(draft, list(draft.vectors))
         return draft.commit(f"update from {source.manifest.id}")
 
 

@@ -10,6 +10,7 @@ from sillnet_edge.runtime.backends.interface import OUTPUT, Backend
 from sillnet_edge.runtime.finding.interface import MOST_THINGS, Proposal
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.resize import resize_roughly
 
 # The network's maps have one cell per 8 pixels: a logit, the centre's offset in cells, and the
 # logarithms of width and height over the typical size.
@@ -23,7 +24,7 @@ _THRESHOLD_MARGIN = 0.4
 _MOST_FAINT = 63  # each costs an embedding
 _MOST_PIXELS = 1920 * 1080
 _BAND_PIXELS = 800_000
-_SIGHT = 48  # pixels around a cell that bear on its answer
+_SIGHT = 64  # pixels around a cell: the largest thing that a level finds, and some surroundings
 
 
 class Level(NamedTuple):
@@ -59,11 +60,7 @@ def pyramid(rgb: Pixels, room: tuple[int, int] | None = None) -> tuple[Pixels, l
     levels = [Level(0, 0, width, height)]
     while min(width, height) >= _SMALLEST_LEVEL * _LEVEL_RATIO // 2:
         width, height = width // _LEVEL_RATIO, height // _LEVEL_RATIO
-        # Halving is the one reduction by area that OpenCV does fast.
-        double = cv2.resize(
-            rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO], (2 * width, 2 * height)
-        )
-        rgb = cast(Pixels, cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA))
+        rgb = resize_roughly(rgb[: height * _LEVEL_RATIO, : width * _LEVEL_RATIO], width, height)
         _fill(canvas[top:, left:], rgb)
         levels.append(Level(left, top, width, height))
         top += _aligned(height)

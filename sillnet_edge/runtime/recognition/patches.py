@@ -7,6 +7,7 @@ import numpy as np
 
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.geometry import Box
+from sillnet_edge.vision.resize import resize_roughly
 
 Shift = tuple[float, float]  # pixels across and down
 
@@ -75,8 +76,7 @@ class SceneChange:
 
     def is_sudden(self, rgb: Pixels) -> bool:
         """Call it with every frame."""
-        fine = cv2.resize(rgb, (2 * _THUMBNAIL[0], 2 * _THUMBNAIL[1]))
-        now = cast(Pixels, cv2.resize(fine, _THUMBNAIL, interpolation=cv2.INTER_AREA))
+        now = resize_roughly(rgb, *_THUMBNAIL)
         last, self._last = self._last, now
         if last is None:
             return True

@@ -9,6 +9,7 @@ import numpy as np
 from sillnet_edge.runtime.results import Reading
 from sillnet_edge.support.arrays import Doubles, Pixels
 from sillnet_edge.vision.depth_alignment import Depth
+from sillnet_edge.vision.foreground import sides_touched
 from sillnet_edge.vision.geometry import Box
 from sillnet_edge.vision.lens import Intrinsics
 from sillnet_edge.vision.pairs import turn_of
@@ -61,7 +62,9 @@ def _pitch(box: Box, view: View) -> float | None:
 
 
 def length_of(box: Box, view: View) -> float | None:
-    """Of the solid thing in the box, in metres."""
+    """Of the solid thing in the box, in metres, unless the frame cuts it off."""
+    if sides_touched(box, *view.rgb.shape[1::-1]):
+        return None
     if (pitch := _pitch(box, view)) and (outline := silhouette(view.rgb, box)):
         return round(outline.length * pitch, 5)
     return None

@@ -6,7 +6,6 @@ from math import log
 from sillnet_edge.runtime.bank.scoring import Bank
 from sillnet_edge.runtime.finding.interface import Detection, Verification
 from sillnet_edge.runtime.recognition.pose import View, length_of
-from sillnet_edge.vision.foreground import sides_touched
 
 Span = tuple[float, float]  # the least and the greatest length among a class's photos
 
@@ -28,8 +27,7 @@ def sized(detection: Detection, view: View, bank: Bank, spans: Mapping[str, Span
     scores = {name: bank.score(name, detection.embedding) for name in spans}
     least = max(match.threshold, match.score - _LOOK_ALIKE)
     rivals = {n: s for n, s in scores.items() if s >= least} | {match.label: match.score}
-    is_whole = not sides_touched(box, *view.rgb.shape[1::-1])
-    if length := is_whole and length_of(box, view):
+    if length := length_of(box, view):
         misfits = {name: misfit(length, spans.get(name)) for name in rivals}
         # Lengths that fit about equally leave it to the look.
         name = max(rivals, key=lambda n: (misfits[n] <= 1, rivals[n] - _LOOK_ALIKE * misfits[n]))

@@ -63,12 +63,12 @@ def learn(training_set: TrainingSet, options: TrainOptions) -> Trained:
 
     fit_edges(network, augmenter, classes, options.seed)
     backgrounds = network.embed(strangers)
-    size, cpu = augmenter.rule.size, deepcopy(network).cpu()
+    streamline(network)
+    size, cpu = augmenter.rule.size, network if means.is_cpu else deepcopy(network).cpu()
     with heartbeat("Writing the graph"):
-        streamline(lean := deepcopy(cpu))
         pixels = {"pixels": torch.zeros(2, size, size, 3, dtype=torch.uint8)}
         graphs = {
-            "fp32": to_onnx(lean, lean.with_edges, pixels, [OUTPUT, EDGES]),
+            "fp32": to_onnx(cpu, cpu.with_edges, pixels, [OUTPUT, EDGES]),
             "finder-fp32": finder_graph(),
         }
     name = options.backbone or BACKBONE

@@ -147,11 +147,8 @@ class ObjectNet(nn.Module):
     @torch.no_grad()
     def fit_edges(self, crops: Pixels, moves: Floats) -> None:
         """By ridge regression. The backbone sees that a thing is cut off, where a finder did not."""
-        device = self.centre.device
-        with mixed_precision(device):
-            batches = torch.tensor(crops).split(_BATCH)
-            strips = torch.cat([self._describe(batch.to(device))[1] for batch in batches])
-        wanted = torch.tensor(moves, device=device)
+        strips = self._describe_all(crops)[1]
+        wanted = torch.tensor(moves, device=strips.device)
         self.usual_strips, self.usual_overshoot = strips.mean(0), -wanted.mean(0)
         inputs = (strips - self.usual_strips).transpose(0, 1)  # by axis
         outputs = (wanted + self.usual_overshoot).unflatten(1, (2, 2)).permute(2, 0, 1)
@@ -164,12 +161,14 @@ class ObjectNet(nn.Module):
     @torch.no_grad()
     def features_of(self, crops: Pixels) -> Tensor:
         """They are remembered, since the head and then the bank are made from the same views."""
-        device, key = self.centre.device, digest(crops.tobytes())
-        if key not in self._known:
-            with mixed_precision(device):
-                batches = torch.tensor(crops).split(_BATCH)
-                self._known[key] = torch.cat([self.features(batch.to(device)) for batch in batches])
+        if (key := digest(crops.tobytes())) not in self._known:
+            self._known[key] = self._describe_all(crops)[0]
         return self._known[key]
+
+    def _describe_all(self, crops: Pixels) -> list[Tensor]:
+        with mixed_precision(device := self.centre.device):
+            batches = [self._describe(b.to(device)) for b in torch.tensor(crops).split(_BATCH)]
+        return [torch.cat(parts) for parts in zip(*batches, strict=True)]
 
     def forget(self) -> None:
         """For when the backbone's weights have changed."""

@@ -6,14 +6,13 @@ import cv2
 import numpy as np
 
 from sillnet_edge.data.examples import Example
-from sillnet_edge.runtime.kinds.objects.subject import cover_of, find_subject
+from sillnet_edge.runtime.kinds.objects.subject import CROP_SHARE, cover_of, find_subject
 from sillnet_edge.support.arrays import Floats, Mask, Pixels
 from sillnet_edge.vision.foreground import Foreground
 from sillnet_edge.vision.geometry import whole
 
 _SHADOW_EDGE, _SHADOW_TINT, _DEEPEST_SHADOW = 0.09, 0.12, 0.45  # as shares of the surface's level
 _LEAST_SOLID = 0.45
-CROP_SHARE = 0.25  # of a photo: with a subject this large, it is a crop already
 _MIDDLE = 0.84
 
 
@@ -28,7 +27,7 @@ class Cutout:
         cover: Floats | None = None
         if example.drawn:
             cover = np.asarray(photo[..., 3] / 255, np.float32)
-        elif (part := (bench := Foreground(photo)).main_part()) and bench.is_plain_around(part):
+        elif part := (bench := Foreground(photo)).lone_part():
             self.surface = bench.colour
             surface = cv2.resize(bench.surface, photo.shape[1::-1]).clip(4)
             self.shade = np.asarray((self.colours / surface).clip(0, 1.3), np.float32)

@@ -6,6 +6,7 @@ from sillnet_edge.runtime.finding.depth import standing_out
 from sillnet_edge.runtime.finding.interface import MOST_THINGS, Proposal
 from sillnet_edge.runtime.finding.learned import LearnedFinder
 from sillnet_edge.runtime.finding.suppression import WORTH_SHOWING, same_thing
+from sillnet_edge.runtime.kinds.objects.subject import CROP_SHARE
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import Box, ious, whole
 from sillnet_edge.vision.resize import resize
@@ -16,7 +17,6 @@ _FULL_SIZE, _SIZE_POWER = 48, 0.3  # pixels. Most small finds are details of lar
 _FAINTEST, _MOST_FAINT = 0.2, 24
 _THRESHOLD_MARGIN = 0.3  # a frame has many chances to resemble a class
 _CLEAR = 0.7  # the confidence of what stands out in depth, and from which there is no margin
-_CROP_SHARE = 0.25  # a picture whose largest find is this large may be a crop already
 
 
 def _proposal(box: Box, confidence: float) -> Proposal:
@@ -32,7 +32,7 @@ class ThingFinder(LearnedFinder):
         if depth is not None:
             return _best_of_each(with_depth(found, [p.box for p in standing_out(depth)]))
         clear = (p.box.area for p in found if p.confidence >= WORTH_SHOWING)
-        may_be_a_crop = max(clear, default=frame.area) > _CROP_SHARE * frame.area
+        may_be_a_crop = max(clear, default=frame.area) > CROP_SHARE * frame.area
         return _best_of_each(found) + [_proposal(frame, 0.0)] * may_be_a_crop
 
     def _finds(self, rgb: Pixels) -> list[Proposal]:

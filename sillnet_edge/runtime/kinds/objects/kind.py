@@ -12,11 +12,10 @@ from sillnet_edge.runtime.finding.interface import Finder
 from sillnet_edge.runtime.finding.learned import probe_scene
 from sillnet_edge.runtime.kinds.interface import Enroller, Int8Plan, Kind
 from sillnet_edge.runtime.kinds.objects.augmenter import ObjectAugmenter
-from sillnet_edge.runtime.kinds.objects.cutout import CROP_SHARE
-from sillnet_edge.runtime.kinds.objects.enrolment import ObjectEnroller
+from sillnet_edge.runtime.kinds.objects.enrolment import THRESHOLD_SHARE, ObjectEnroller
 from sillnet_edge.runtime.kinds.objects.finder import ThingFinder
 from sillnet_edge.runtime.kinds.objects.shipped import finder_graph
-from sillnet_edge.runtime.kinds.objects.subject import find_subject
+from sillnet_edge.runtime.kinds.objects.subject import CROP_SHARE, find_subject
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import Manifest
 from sillnet_edge.support.arrays import Pixels
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     import onnx
 
 _SURFACE_KEPT, _CLUTTER_KEPT = 0.3, 0.15  # on each side of a part, as shares of its length
+_BENCH_THRESHOLD_SHARE = 0.66  # a model from before the finder scores everything higher
 
 
 def _has_finder(manifest: Manifest) -> bool:
@@ -42,8 +42,7 @@ class Objects(Kind):
         return rule(manifest.crop.size, manifest.crop.margin)
 
     def trim(self, photo: Pixels) -> Pixels:
-        foreground = Foreground(photo, SIDE_FOR_MANY)
-        if (part := foreground.main_part()) and foreground.is_plain_around(part):
+        if part := Foreground(photo, SIDE_FOR_MANY).lone_part():
             return around(photo, part.box, _SURFACE_KEPT)
         subject = find_subject(photo)
         if subject and subject.is_alone and subject.box.area < CROP_SHARE * whole(photo).area:
@@ -67,6 +66,7 @@ class Objects(Kind):
             lambda pixels: backend().run(pixels)[OUTPUT],
             ObjectAugmenter(self.crop_rule(model.manifest), repository, lighting),
             model.read_arrays("backgrounds")["embeddings"],
+            THRESHOLD_SHARE if _has_finder(model.manifest) else _BENCH_THRESHOLD_SHARE,
         )
 
     def int8_plan(self, graph: "onnx.GraphProto") -> Int8Plan:

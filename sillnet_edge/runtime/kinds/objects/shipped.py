@@ -1,4 +1,4 @@
-"""What is shipped for solid things: the finder, and features of things that are no one's class."""
+"""The shipped finder of solid things."""
 
 from functools import cache
 from pathlib import Path

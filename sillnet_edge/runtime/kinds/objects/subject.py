@@ -20,6 +20,7 @@ from sillnet_edge.vision.resize import resize
 # Square roots of areas: of the photo to find the thing, and of the thing to outline it.
 _PHOTO_SIZES, _THING_SIZES = (64, 96, 192), (56, 80)
 _PAD = 16
+CROP_SHARE = 0.25  # of a photo: with a subject this large, it is a crop already
 _MOST_RIVALRY = 0.3  # another find's prominence, over the subject's
 _SAME_BOX = 0.5  # an IoU
 
