@@ -21,9 +21,8 @@ class Reading(NamedTuple):
     angle: float | None = None  # degrees clockwise
     reason: str | None = None  # why it is unknown
     orientation: tuple[float, float, float, float] | None = None  # a quaternion: x, y, z, w
-    size: tuple[float, float] | None = (
-        None  # metres: a drawing's width and height, a solid's length and width
-    )
+    # In metres: a drawing's width and height, or a solid's length and width.
+    size: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, detection: Detection, bank: Bank) -> "Reading":

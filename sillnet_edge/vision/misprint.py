@@ -7,7 +7,7 @@ from sillnet_edge.support.arrays import Floats, Mask, Pixels
 from sillnet_edge.vision.pairs import SQUARE
 from sillnet_edge.vision.registration import Pattern
 
-_SMALLEST, _LARGEST = 24, 110  # pixels across what is compared
+_LARGEST = 110  # pixels across what is compared
 # Differences, as shares of the print's contrast: worth a look; a misprint; not one of its inks.
 _NOTICEABLE, _GLARING, _FOREIGN = 0.15, 0.4, 0.12
 _STANDS_OUT = 1.7  # times the worst difference elsewhere
@@ -18,8 +18,6 @@ def misprint(rgb: Pixels, pattern: Pattern, corners: Floats) -> tuple[float, flo
     """Where it is, across and down from 0 to 1, or None. `corners` must be exact."""
     lengths = np.linalg.norm(corners - np.roll(corners, -1, 0), axis=1).reshape(2, 2).mean(0)
     size = float(lengths.prod()) ** 0.5
-    if size < _SMALLEST:
-        return None
     width, height = (max(8, round(length * min(1, _LARGEST / size))) for length in lengths)
     fine = np.array([width, height]) * min(4, max(1, round(size / _LARGEST)))
     to_frame = cv2.getPerspectiveTransform(

@@ -22,6 +22,11 @@ _LEAST_LIKENESS, _FURTHEST = 0.8, 0.2  # a correlation; a corner's move in halve
 _LOOSE = 0.03  # the error of corners that were not refined, likewise
 _CORRELATED = 12  # pixels that share one error, through blur and compression
 _UNMODELLED = 0.03  # pixels
+_SMALLEST = 32  # pixels across, below which the aligner's corners are within a pixel
+
+
+def is_worth_refining(corners: Floats) -> bool:
+    return cv2.contourArea(corners) >= _SMALLEST**2
 
 
 class Fit(NamedTuple):
@@ -202,7 +207,7 @@ def _solve(terms: Floats, target: Floats, weights: Floats) -> tuple[Doubles, Dou
     weighted = terms * weights
     normal = (weighted @ terms.T).astype(float)
     normal.flat[:: len(normal) + 1] += 1e-5 * normal.diagonal() + 1e-4  # gray has no three inks
-    inverse = np.linalg.inv(normal)
+    inverse = np.asarray(cv2.invert(normal, flags=cv2.DECOMP_CHOLESKY)[1], float)
     return inverse @ (weighted @ target), inverse
 
 

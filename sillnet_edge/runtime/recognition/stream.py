@@ -34,7 +34,7 @@ from sillnet_edge.runtime.results import Event, Events, Reading, Result, Sightin
 from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.depth_alignment import Depth
 from sillnet_edge.vision.geometry import whole
-from sillnet_edge.vision.registration import register
+from sillnet_edge.vision.registration import is_worth_refining, register
 
 _AT_ONCE = 128  # crops: their aligned views take far more memory than they do
 _Judged = Iterator[tuple[Floats, Match, Floats | None]]
@@ -279,7 +279,7 @@ class Stream:
             return reading
         width = engine.widths.get(known.name)
         is_posed = view.lens and (width or view.depth is not None)
-        if refine and (is_posed or not known.is_final):
+        if refine and (is_posed or (not known.is_final and is_worth_refining(known.corners))):
             fit = register(view.rgb, pattern, known.corners, view.lens)
         else:
             fit = pattern.placed(known.corners, view.lens)

@@ -134,7 +134,9 @@ class Comparer(Resource):
         pairs: Sequence[Pair], correct: Callable[[Pixels], Pixels], side: int = FINE
     ) -> Pixels:
         photos = correct(np.stack([photo_view(pair.rgb, pair.corners, side) for pair in pairs]))
-        return np.concatenate([photos, np.stack([pair.template.views[side] for pair in pairs])], 3)
+        drawings = (pair.template.views[side] for pair in pairs)
+        # numpy joins so few channels five times as slowly.
+        return np.array(list(map(cv2.merge, zip(photos, drawings, strict=True))), np.uint8)
 
     def close(self) -> None:
         self._aligner.close()

@@ -20,8 +20,8 @@ _SHORTLIST = 4
 _BEYOND_RESCUE, _FURTHEST_BEHIND = 0.12, 0.25
 # A symbol is taken to be upright unless a forbidden turn ranks this much higher.
 _FORBIDDEN_HANDICAP, _NEARLY_SYMMETRIC = 0.15, 0.25
-_CERTAIN, _BEYOND_DOUBT = 6.0, 3.0  # log odds
-_OUT_OF_REACH, _TIED = 0.15, 0.0  # differences of rank
+_CERTAIN, _BEYOND_DOUBT = 6.0, 2.0  # log odds
+_OUT_OF_REACH, _TIED = 0.12, 0.0  # differences of rank
 
 
 class Option(NamedTuple):

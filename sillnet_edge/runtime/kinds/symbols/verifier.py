@@ -29,14 +29,14 @@ from sillnet_edge.support.arrays import Floats, Pixels
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.misprint import misprint
 from sillnet_edge.vision.pairs import SPAN, SQUARE, turn_of
-from sillnet_edge.vision.registration import Pattern, refine
+from sillnet_edge.vision.registration import Pattern, is_worth_refining, refine
 from sillnet_edge.vision.resize import stretch
 
 logger = logging.getLogger(__name__)
 
-_WORTH_A_SECOND_HEARING = 0.2  # a cosine above the threshold
+_CLEAR_LEAD = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
-_WORTH_PROOFREADING, _MISPRINTED = 3.5, -3.0  # log odds
+_SURE_ODDS, _WORTH_PROOFREADING, _MISPRINTED = 4.0, 3.5, -3.0  # log odds
 
 
 class _Case(NamedTuple):
@@ -54,6 +54,11 @@ class _Case(NamedTuple):
     @property
     def is_crop(self) -> bool:
         return self.detection.box == whole(self.rgb)
+
+    def lead(self, bank: Bank) -> float:
+        """Over the class's fitted threshold, whatever threshold was asked for."""
+        name, look, _, score, _ = self.candidate
+        return score - bank.classes[name].thresholds[look]
 
     def pair(self) -> Pair:
         """A crop has a margin, as a rule. The finder's boxes are tight."""
@@ -165,6 +170,7 @@ class SymbolVerifier(Verifier):
             known
             and 0 < known.merit < _WORTH_PROOFREADING
             and known.corners is not None
+            and is_worth_refining(known.corners)
             and context.bank.classes[known.name].verified[known.look]
             and (pattern := self.pattern(known, context))
         ):
@@ -187,12 +193,15 @@ class SymbolVerifier(Verifier):
             pairs = self._comparer.align(pairs, context.correct)
         inputs = self._comparer.inputs(pairs, context.correct)
         odds, places = self._in_either_light(inputs, cases, context.bank)
-        size = context.model.manifest.crop.size
-        straight = context.embed(
-            np.stack([stretch(np.ascontiguousarray(one[..., :3]), size) for one in inputs])
-        )
-        looks = (context.bank.classes[c.candidate.name].vectors[c.candidate.look] for c in cases)
-        cosines = [float(look @ embedding) for look, embedding in zip(looks, straight, strict=True)]
+        cosines = [case.candidate.score for case in cases]
+        leads = np.array([case.lead(context.bank) for case in cases])
+        # When both networks are sure, the straightened view would only agree.
+        if doubtful := np.flatnonzero((odds < _SURE_ODDS) | (leads < _CLEAR_LEAD)).tolist():
+            size = context.model.manifest.crop.size
+            views = [stretch(np.ascontiguousarray(inputs[n, ..., :3]), size) for n in doubtful]
+            for n, embedding in zip(doubtful, context.embed(np.stack(views)), strict=True):
+                name, look, *_ = cases[n].candidate
+                cosines[n] = float(context.bank.classes[name].vectors[look] @ embedding)
         return list(zip(pairs, odds.tolist(), places, cosines, strict=True))
 
     def _reboxed(self, rgb: Pixels, detection: Detection, context: Context) -> Detection:
@@ -214,13 +223,8 @@ class SymbolVerifier(Verifier):
     ) -> tuple[Floats, Floats]:
         """A close match that fails gets a second hearing, in case it was the light that differed."""
         odds, places = self._comparer.verify(inputs)
-        leads = [
-            score - bank.classes[name].thresholds[look]
-            for name, look, _, score, _ in (c.candidate for c in cases)
-        ]
-        if again := np.flatnonzero(
-            (odds < 1) & np.greater(leads, _WORTH_A_SECOND_HEARING)
-        ).tolist():
+        leads = np.array([case.lead(bank) for case in cases])
+        if again := np.flatnonzero((odds < 1) & (leads > _CLEAR_LEAD)).tolist():
             scenes = (None if cases[n].is_crop else cases[n].rgb for n in again)
             second, its_places = self._comparer.verify(
                 np.stack(list(map(without_cast, inputs[again], scenes)))
