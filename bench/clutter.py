@@ -6,6 +6,7 @@ from unittest.mock import patch
 import cv2
 import data
 import numpy as np
+from peers import frames_beside_yolo
 from table import Table, percent
 from workshop import Workshop
 
@@ -13,6 +14,7 @@ from sillnet_edge import Recognizer, evaluate
 from sillnet_edge.data.annotations import read_annotations
 from sillnet_edge.runtime.evaluation import matching
 from sillnet_edge.vision.io import read_rgb
+from sillnet_edge.vision.resize import resize
 
 ROOT = data.ROOT / "real-objects"
 SETS = {
@@ -60,3 +62,13 @@ def cluttered_crops(shop: Workshop) -> Table:
         untaught = "" if scores["false_names"] is None else percent(scores["false_names"])
         table.append([title, percent(scores["accuracy"]), percent(scores["recall"]), untaught])
     return table
+
+
+def object_frames(shop: Workshop) -> Table:
+    """A slow pan over the chess frame that is nearest to having ten pieces."""
+    frames = read_annotations(ROOT / "chess/frames")
+    path = min(frames, key=lambda path: abs(len(frames[path].boxes) - 10))
+    wide = resize(read_rgb(path), 700, 360)
+    pan = [wide[:, abs(left) :][:, :640].copy() for left in range(-60, 60)]
+    recognizers = {"INT8": Recognizer(shop.model("chess", "int8"), backend="cpu")}
+    return frames_beside_yolo(shop.folder, recognizers, pan, step=30)

@@ -105,11 +105,15 @@ def per_frame(recognizer, frames: list[np.ndarray], track: bool) -> float:
     return 1000 * (time.perf_counter() - start) / len(frames)
 
 
-def frames_beside_yolo(folder: Path, recognizers: dict, frames: list[np.ndarray]) -> Table:
-    """`recognizers` are by precision, and `frames` are 640x360."""
+def frames_beside_yolo(
+    folder: Path, recognizers: dict, frames: list[np.ndarray], step: int = 1
+) -> Table:
+    """`recognizers` are by precision, and `frames` are 640x360. `step` thins the single ones."""
     peers = yolo_calls(folder, "yolo11n", 384, 640)
     ours = {
-        f"{title}, {precision}": partial(per_frame, recognizer, frames, track)
+        f"{title}, {precision}": partial(
+            per_frame, recognizer, frames[:: 1 if track else step], track
+        )
         for title, track in (("Single frames", False), ("Video with tracking", True))
         for precision, recognizer in recognizers.items()
     }

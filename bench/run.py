@@ -27,7 +27,7 @@ TABLES = {
         "object_commands",
         "additions_to_objects",
     ),
-    "clutter": ("cluttered_frames", "cluttered_crops"),
+    "clutter": ("cluttered_frames", "cluttered_crops", "object_frames"),
     "lights": ("cards", "site_light"),
     "speed": ("frames", "full_hd", "one_crop", "calls", "commands"),
     "scaling": ("tenfold", "crowds"),

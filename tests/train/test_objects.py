@@ -309,3 +309,21 @@ def test_any_picture_can_be_framed_and_cut_out(width, height, spread, seed):
         assert rule.cut(picture).shape == (70, 70, 3)
     assert OBJECTS.trim(picture).size
     assert Cutout(Example(picture)).cover.shape == (height, width)
+
+
+def test_a_pan_over_parts_embeds_little_and_still_sees_a_newcomer(parts_model, monkeypatch):
+    cloth = partial(surface, size=(720, 480), colour=(215, 205, 185), checks=(150, 175, 150))
+    placed = ("washer", 120, 60, 80, 0), ("fuse", 380, 260, 130, 30)
+    before, after = cloth(placed[0]), cloth(*placed)
+    with Recognizer(parts_model) as recognizer:
+
+        def labels(wide, step):
+            objects = recognizer.process(wide[:, 2 * step :][:, :640].copy()).objects
+            return sorted(reading.label for reading in objects if reading.label)
+
+        labels(before, 0)
+        crops, cut = [], recognizer.stream.cut
+        monkeypatch.setattr(recognizer.stream, "cut", lambda *a: crops.extend(a[1]) or cut(*a))
+        assert all(labels(before, step) == ["washer"] for step in range(1, 21))
+        assert len(crops) <= 15
+        assert [labels(after, step) for step in range(21, 25)][-1] == ["fuse", "washer"]

@@ -1,24 +1,27 @@
 """Saves work on video: the finder searches every fourth frame, and unchanged finds keep their answers."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from sillnet_edge.runtime.finding.interface import Detection, Proposal
 from sillnet_edge.runtime.recognition.memory import is_doubtful
-from sillnet_edge.runtime.recognition.patches import Patch, SceneChange, Shift
+from sillnet_edge.runtime.recognition.patches import Patch, SceneChange, Shift, overall_shift
 from sillnet_edge.runtime.recognition.tracking import Outlook
 from sillnet_edge.support.arrays import Pixels
 from sillnet_edge.vision.geometry import Box, ious
 
 # A proposal is still to be embedded. A detection is an earlier frame's, moved to where it is now.
 Sight = Proposal | Detection
+# What is looked at, from the most to the least.
+Effort = Literal["every frame", "every find", "new finds"]
 
 _FRAMES_BETWEEN_SEARCHES = 3
 # The most frames for which an answer stands, by whether it has a name and whether it is doubtful.
-_LIFETIMES = {(True, False): 24, (True, True): 3, (False, False): 120, (False, True): 12}
+_LIFETIMES = {(True, False): 90, (True, True): 3, (False, False): 120, (False, True): 12}
 _NEARBY, _SAME_BOX = 0.25, 0.7  # IoUs
+_SECOND_LOOKS = 1  # in one search, at places that the last one saw too
 _EDGE = 4  # pixels
 
 
@@ -58,21 +61,23 @@ class Lookout:
         self._finds: dict[int, _Find] = {}  # reported or not
         self._outlooks: dict[int, Outlook] = {}  # of those that were reported
         self._scene = SceneChange()
+        self._searched: Pixels | None = None  # the frame of the last search
         self._shape: tuple[int, ...] = ()
         self._frame = self._searched_in = 0
         self._clock = 0.0
 
     def survey(
-        self, rgb: Pixels, clock: float, search: Callable[[], list[Proposal]], must_search: bool
+        self, rgb: Pixels, clock: float, search: Callable[[], list[Proposal]], effort: Effort
     ) -> list[Sight]:
         """Starts a frame."""
         if rgb.shape != self._shape:
             self._finds, self._outlooks, self._scene = {}, {}, SceneChange()
+            self._searched = None
         elapsed, self._clock, self._shape = clock - self._clock, clock, rgb.shape
         self._frame += 1
         self.has_searched = (
             self._scene.is_sudden(rgb)
-            or must_search
+            or effort == "every frame"
             or self._frame - self._searched_in > _FRAMES_BETWEEN_SEARCHES
             or not all(outlook.is_settled for outlook in self._outlooks.values())
             or not all(self._follow(rgb, key, elapsed) for key in self._outlooks)
@@ -80,7 +85,11 @@ class Lookout:
         if not self.has_searched:
             return [self._followed(rgb, self._finds[key]) for key in self._outlooks]
         self._searched_in = self._frame
-        return self._recognised(rgb, search())
+        sights = self._recognised(rgb, search())
+        if effort == "new finds":
+            sights = self._without_repeats(rgb, sights, elapsed)
+            self._searched = rgb.copy()  # the caller may fill the same array again
+        return sights
 
     def note(self, rgb: Pixels, sights: Sequence[Sight], detections: Sequence[Detection]) -> None:
         """What became of each sight."""
@@ -146,6 +155,27 @@ class Lookout:
                 self._finds[id(find.detection.embedding)] = find
                 sights[place] = find.moved(rgb.shape)
         return sights
+
+    def _without_repeats(self, rgb: Pixels, sights: list[Sight], elapsed: float) -> list[Sight]:
+        """The finder boxes one scene differently each time, and each new box costs an embedding."""
+        kept: list[Sight] = [sight for sight in sights if isinstance(sight, Detection)]
+        proposals = [sight for sight in sights if isinstance(sight, Proposal)]
+        if self._searched is None or len(proposals) <= _SECOND_LOOKS:
+            return sights
+        recognised, lapsed = {id(sight.embedding) for sight in kept}, []
+        for key in [key for key in self._outlooks if key not in recognised]:
+            if self._follow(rgb, key, elapsed) and self._stands(rgb, self._finds[key]):
+                kept.append(self._finds[key].moved(rgb.shape))
+            else:
+                lapsed.append(self._finds[key].moved(rgb.shape).box)
+        back, repeats = overall_shift(rgb, self._searched), 0
+        for proposal in proposals:
+            is_due = any(proposal.box.iou(box) > _NEARBY for box in lapsed)
+            is_repeat = not is_due and Patch.of(rgb, proposal.box).is_in(self._searched, back)
+            repeats += is_repeat
+            if not is_repeat or repeats <= _SECOND_LOOKS:
+                kept.append(proposal)
+        return kept
 
     def _at(self, rgb: Pixels, find: _Find, box: Box) -> _Find | None:
         """Moved to about there, if that is where it is and it has not changed."""

@@ -64,6 +64,17 @@ class Patch(NamedTuple):
         change = cv2.blur(cv2.absdiff(_sample(rgb, self.box, shift), self.pixels), (3, 3)).max()
         return bool(change < _MOST_CHANGE * np.ptp(self.pixels))
 
+    def is_in(self, rgb: Pixels, expected: Shift) -> bool:
+        shift = self.locate(rgb, expected)
+        return shift is not None and self.is_unchanged(rgb, shift)
+
+
+def overall_shift(first: Pixels, second: Pixels) -> Shift:
+    """Of most of the picture, as when the camera pans."""
+    grays = (resize_roughly(rgb, *_THUMBNAIL)[..., 1].astype(np.float32) for rgb in (first, second))
+    (across, down), _ = cv2.phaseCorrelate(next(grays), next(grays))
+    return across * first.shape[1] / _THUMBNAIL[0], down * len(first) / _THUMBNAIL[1]
+
 
 class SceneChange:
     """Tells a cut, or a thing that turns up at once, from the motion that a video has had so far."""

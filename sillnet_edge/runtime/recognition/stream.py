@@ -25,7 +25,7 @@ from sillnet_edge.runtime.finding.suppression import (
 )
 from sillnet_edge.runtime.kinds.interface import Context
 from sillnet_edge.runtime.recognition.engine import Engine
-from sillnet_edge.runtime.recognition.lookout import Lookout, Sight
+from sillnet_edge.runtime.recognition.lookout import Effort, Lookout, Sight
 from sillnet_edge.runtime.recognition.memory import VerificationMemory
 from sillnet_edge.runtime.recognition.pose import Poser, View, as_solid, with_depth
 from sillnet_edge.runtime.recognition.sizing import sized
@@ -133,13 +133,16 @@ class Stream:
             return proposals
 
         if self._is_video(job):
-            # A kit must never be complete while an extra part waits to be found.
-            has_kit = self.plan.kit is not None
-            return self._lookout.survey(
-                rgb, time if job.clock is None else job.clock, search, has_kit
-            )
+            now = time if job.clock is None else job.clock
+            return self._lookout.survey(rgb, now, search, self._effort())
         self._lookout = Lookout()
         return search()
+
+    def _effort(self) -> Effort:
+        if self.plan.kit is not None:  # it must never be complete while an extra part waits
+            return "every frame"
+        # A solid thing's embedding costs forty times a symbol's.
+        return "every find" if kinds.of(self.engine.model.manifest).from_drawings else "new finds"
 
     def _is_video(self, job: Job) -> bool:
         return job.track and self.region == "auto"
