@@ -327,3 +327,13 @@ def test_a_pan_over_parts_embeds_little_and_still_sees_a_newcomer(parts_model, m
         assert all(labels(before, step) == ["washer"] for step in range(1, 21))
         assert len(crops) <= 15
         assert [labels(after, step) for step in range(21, 25)][-1] == ["fuse", "washer"]
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (5, 190), (190, 5), (17, 33), (47, 1200)])
+def test_a_picture_of_any_shape_can_be_searched(parts_model, shape):
+    noise = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    with Recognizer(parts_model) as recognizer:
+        for (x1, y1, x2, y2), *_ in recognizer.find(noise):
+            assert 0 <= x1 < x2 <= shape[1]
+            assert 0 <= y1 < y2 <= shape[0]
+        assert not any(reading.label for reading in recognizer.process(noise).objects)
