@@ -10,7 +10,8 @@ from sillnet_edge.vision.geometry import Box, shared_areas
 WORTH_SHOWING = 0.5  # the finder's confidence at which even an unknown thing is reported
 SAME_THING = 0.6  # of the smaller box, inside the larger
 _AS_GOOD = 0.05  # a difference of cosines
-_FIRMLY_REFUSED = -1.0  # log odds
+_FIRMLY_REFUSED, _DETAIL_MERIT = -1.0, 3.0  # log odds
+_DETAIL_SHARE = 0.25  # of the area
 
 
 def same_thing(first: Box, second: Box) -> bool:
@@ -67,15 +68,33 @@ def distinct(detections: Sequence[Detection]) -> list[Detection]:
 
 
 def without_overruled(detections: Sequence[Detection]) -> list[Detection]:
-    """A poorer view of a look-alike, in which the difference does not show, must not name it."""
-    refused = [d for d in detections if d.verification and d.verification.merit < _FIRMLY_REFUSED]
+    refused = [d for d in detections if d.verification and d.verification.merit <= 0]
     return [
-        detection
-        for detection in detections
-        if not any(
-            other.match.nearest == detection.match.label
-            and other.match.score > detection.match.score
-            and other.box.iou(detection.box) > SAME_THING
-            for other in refused
-        )
+        one
+        for one in detections
+        if not any(_is_better_view(other, one) or _is_detail(one, other) for other in refused)
     ]
+
+
+def _is_better_view(refused: Detection, named: Detection) -> bool:
+    """A poorer view of a look-alike, in which the difference does not show, must not name it."""
+    return (
+        refused.match.nearest == named.match.label
+        and refused.verification is not None
+        and refused.verification.merit < _FIRMLY_REFUSED
+        and refused.match.score > named.match.score
+        and refused.box.iou(named.box) > SAME_THING
+    )
+
+
+def _is_detail(named: Detection, refused: Detection) -> bool:
+    """A mark on a larger print that is nearly a class, as a pip is on a card, is no thing itself."""
+    return (
+        named.match.label is not None
+        and named.verification is not None
+        and named.verification.merit < _DETAIL_MERIT
+        and refused.confidence >= WORTH_SHOWING
+        and refused.match.score > refused.match.threshold
+        and named.box.area < _DETAIL_SHARE * refused.box.area
+        and same_thing(named.box, refused.box)
+    )

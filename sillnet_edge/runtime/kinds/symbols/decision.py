@@ -20,8 +20,8 @@ _SHORTLIST = 4
 _BEYOND_RESCUE, _FURTHEST_BEHIND = 0.12, 0.25
 # A symbol is taken to be upright unless a forbidden turn ranks this much higher.
 _FORBIDDEN_HANDICAP, _NEARLY_SYMMETRIC = 0.15, 0.25
-_CERTAIN, _BEYOND_DOUBT = 6.0, 2.0  # log odds
-_OUT_OF_REACH, _TIED = 0.12, 0.0  # differences of rank
+_CERTAIN, _BEYOND_DOUBT, _EXACT, _CREDIBLE = 6.0, 2.0, 3.0, -1.0  # log odds
+_OUT_OF_REACH, _TIED = 0.12, 0.04  # differences of rank
 
 
 class Option(NamedTuple):
@@ -95,8 +95,8 @@ def _unless_tied(best: Option, options: list[Option]) -> Verification:
     """If it is not exactly one class, and another fits about as well, a name would be a guess."""
     chosen = best.verification
     for other, other_rank, _, is_allowed in options:
-        is_close = is_allowed and other.merit > 0 and best.rank - other_rank < _TIED
-        if is_close and other.name != chosen.name and 0 < chosen.merit < _BEYOND_DOUBT:
+        is_close = is_allowed and other.merit > _CREDIBLE and best.rank - other_rank < _TIED
+        if is_close and other.name != chosen.name and 0 < chosen.merit < _EXACT:
             return chosen._replace(merit=-0.5, reason=f"as much like {other.name}")
     return chosen
 

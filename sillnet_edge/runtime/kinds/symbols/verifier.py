@@ -26,6 +26,7 @@ from sillnet_edge.runtime.kinds.symbols.merit import Evidence, differing_at
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import File, StoredPicture
 from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.vision.foreground import sides_touched
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.misprint import misprint
 from sillnet_edge.vision.pairs import SPAN, SQUARE, turn_of
@@ -36,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 _CLEAR_LEAD = 0.2  # a cosine above the threshold
 _WHOLE_FRAME_MARGIN = 0.1
+_NEAR_EDGE = 0.06  # of a box's size
 _SURE_ODDS, _WORTH_PROOFREADING, _MISPRINTED = 4.0, 3.5, -3.0  # log odds
 
 
@@ -54,6 +56,11 @@ class _Case(NamedTuple):
     @property
     def is_crop(self) -> bool:
         return self.detection.box == whole(self.rgb)
+
+    @property
+    def is_cut_off(self) -> bool:
+        around = self.detection.box.grown(_NEAR_EDGE, self.rgb)
+        return not self.is_crop and sides_touched(around, *self.rgb.shape[1::-1]) > 0
 
     def lead(self, bank: Bank) -> float:
         """Over the class's fitted threshold, whatever threshold was asked for."""
@@ -151,13 +158,15 @@ class SymbolVerifier(Verifier):
                 pair, odds, places, straightened = memo[case.key]
                 # The whole frame is looked at only in case it is a crop, and its size proves nothing.
                 is_whole_frame = case.detection.confidence == 0
+                # Nor does that of a piece which the frame cuts off, and which matches poorly.
+                size_counts = not (is_whole_frame or (case.is_cut_off and odds < 0))
                 evidence = Evidence(
                     case.candidate,
                     case.detection.threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
                     odds,
                     places,
                     straightened,
-                    0 if is_whole_frame else cv2.contourArea(pair.corners) ** 0.5,
+                    cv2.contourArea(pair.corners) ** 0.5 if size_counts else 0,
                     turn_of(pair.corners, pair.template.aspect),
                     pair.template.is_bare,
                 )
