@@ -9,7 +9,8 @@ def test_the_aisle_shows_a_turned_sign_a_look_alike_and_a_pose(model):
             recognizer.process(frame.rgb, intrinsics=frame.intrinsics, track=False).objects
             for frame in map(Aisle().frame, (39, 159))
         )
-    assert sorted(reading.label for reading in early if reading.label) == ["limit-30", "limit-80"]
+    limits = [reading.label for reading in early if reading.label not in (None, "no-entry")]
+    assert sorted(limits) == ["limit-30", "limit-80"]  # the no-entry sign is just coming into view
     assert any("limit-80, but differs" in (reading.reason or "") for reading in early)
     [turned] = (reading for reading in late if reading.label == "caution")
     assert -80 < turned.angle < -50

@@ -19,7 +19,8 @@ Effort = Literal["every frame", "every find", "new finds"]
 
 _FRAMES_BETWEEN_SEARCHES = 3
 # The most frames for which an answer stands, by whether it has a name and whether it is doubtful.
-_LIFETIMES = {(True, False): 90, (True, True): 3, (False, False): 120, (False, True): 12}
+_LIFETIMES = {(True, False): 24, (True, True): 3, (False, False): 120, (False, True): 12}
+_UNVERIFIED_LIFETIME = 90  # nothing would look closer, so the answer would only be repeated
 _NEARBY, _SAME_BOX = 0.25, 0.7  # IoUs
 _SECOND_LOOKS = 1  # in one search, at places that the last one saw too
 _EDGE = 4  # pixels
@@ -98,6 +99,7 @@ class Lookout:
             earlier = {key: self._finds.pop(key) for key in self._outlooks}
         for place, (sight, detection) in enumerate(zip(sights, detections, strict=True)):
             frames = _LIFETIMES[bool(detection.match.label), is_doubtful(detection)]
+            frames = frames if detection.verification else max(frames, _UNVERIFIED_LIFETIME)
             expires = self._frame + frames - place * 7 % (frames // 2)  # not all at once
             if isinstance(sight, Proposal):
                 find = _Find(sight.box, detection, Patch.of(rgb, detection.box), expires)
@@ -159,10 +161,11 @@ class Lookout:
     def _without_repeats(self, rgb: Pixels, sights: list[Sight], elapsed: float) -> list[Sight]:
         """The finder boxes one scene differently each time, and each new box costs an embedding."""
         kept: list[Sight] = [sight for sight in sights if isinstance(sight, Detection)]
+        recognised = {id(sight.embedding) for sight in sights if isinstance(sight, Detection)}
         proposals = [sight for sight in sights if isinstance(sight, Proposal)]
         if self._searched is None or len(proposals) <= _SECOND_LOOKS:
             return sights
-        recognised, lapsed = {id(sight.embedding) for sight in kept}, []
+        lapsed = []
         for key in [key for key in self._outlooks if key not in recognised]:
             if self._follow(rgb, key, elapsed) and self._stands(rgb, self._finds[key]):
                 kept.append(self._finds[key].moved(rgb.shape))

@@ -13,7 +13,7 @@ from sillnet_edge.vision.geometry import ious
 
 _SURE = 2.5  # log odds
 _FRAMES_WHILE_SURE, _FRAMES_WHILE_DOUBTFUL = 20, 3
-_UNCHANGED = 0.9  # a cosine
+_UNCHANGED, _GRADUAL = 0.9, 0.96  # cosines: since its verification, and since the last look
 _SAME_PLACE = 0.4  # IoU with the last frame's box
 _GROWTH = 1.6  # of its area: by then it shows more
 _CONVERGED = 0.015  # of its size: the most that a round of alignment moves a corner
@@ -95,6 +95,7 @@ class VerificationMemory:
             known is None
             or self._frame - frame >= lifetime
             or verified.embedding @ detection.embedding < _UNCHANGED
+            or latest.embedding @ detection.embedding < _GRADUAL
             or detection.box.area > _GROWTH * verified.box.area
         ):
             return None

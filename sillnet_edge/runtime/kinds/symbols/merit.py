@@ -50,7 +50,8 @@ def merit(evidence: Evidence) -> float:
             min(likeness, sameness),
             min(cosine_merit(candidate, evidence.margin), evidence.odds + 5),
         )
-    return min(likeness, sameness)
+    # The verifier's firm no is final, and its doubt leaves a name open to proofreading.
+    return min(likeness, sameness, evidence.odds + 6, max(evidence.odds, 0) + 2.9)
 
 
 def rank(cosine: float, odds: float) -> float:
