@@ -123,6 +123,6 @@ def frames_beside_yolo(
     ms = {name: np.median([times[name] for times in rounds]) for name in rounds[0]}
     return [
         ["640x360", "A frame", *(f"YOLO11n in {name}, over this" for name in peers)],
-        *([n, f"{ms[n]:.1f} ms", *(f"{ms[peer] / ms[n]:.1f}x" for peer in peers)] for n in ours),
+        *([n, f"{ms[n]:.1f} ms", *(f"{ms[peer] / ms[n]:.2g}x" for peer in peers)] for n in ours),
         *([f"YOLO11n, 384x640, {name}", f"{ms[name]:.1f} ms", "", ""] for name in peers),
     ]

@@ -96,3 +96,18 @@ def test_a_class_whose_drawing_has_gone_is_unknown_and_stops_nothing(model, capl
             "caution",
         ]
     assert "'stop' cannot be verified" in caplog.text
+
+
+def test_a_name_is_withheld_when_tape_hides_what_tells_two_classes_apart(docks, tmp_path):
+    enroll(
+        "dock-7",
+        [save(tmp_path / "7.png", placard("DOCK 7", "#1450b0", "white"))],
+        docks,
+        force=True,
+    )
+    taped = placard("DOCK 3", "#1450b0", "white")
+    taped.paste("#a07840", (195, 0, 245, taped.height))
+    with Recognizer(docks) as recognizer:
+        found = recognizer.process(scene((taped, 200, 100, 130)), track=False).objects
+    assert found
+    assert not [reading.label for reading in found if reading.label]
