@@ -37,7 +37,7 @@ def merit(evidence: Evidence) -> float:
     detail *= max(lead, straight_lead) > 0  # a blotchy wall is large too
     likeness = (
         4.5 * (lead + straight_lead)
-        - 11 * evidence.margin
+        - 12.5 * evidence.margin
         + 0.35 * max(evidence.odds, -3)  # a backlit or faded sign can get far lower odds
         + 2.5 * detail
         - 0.6
@@ -51,12 +51,12 @@ def merit(evidence: Evidence) -> float:
             min(cosine_merit(candidate, evidence.margin), evidence.odds + 5),
         )
     # The verifier's firm no is final, and its doubt leaves a name open to proofreading.
-    return min(likeness, sameness, evidence.odds + 6, max(evidence.odds, 0) + 2.9)
+    return min(likeness, sameness, evidence.odds + 9, max(evidence.odds, 0) + 2.9)
 
 
 def rank(cosine: float, odds: float) -> float:
-    """Which of several candidates is the likeliest."""
-    return cosine + 0.015 * odds
+    """Which of several candidates is the likeliest. Very low odds are all alike."""
+    return cosine + 0.015 * max(odds, -4)
 
 
 def cosine_merit(candidate: Candidate, margin: float) -> float:
