@@ -135,7 +135,7 @@ class Comparer(Resource):
     ) -> Pixels:
         photos = correct(np.stack([photo_view(pair.rgb, pair.corners, side) for pair in pairs]))
         drawings = (pair.template.views[side] for pair in pairs)
-        # numpy joins so few channels five times as slowly.
+        # numpy is slow to join so few channels.
         return np.array(list(map(cv2.merge, zip(photos, drawings, strict=True))), np.uint8)
 
     def close(self) -> None:

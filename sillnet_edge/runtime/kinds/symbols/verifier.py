@@ -25,7 +25,7 @@ from sillnet_edge.runtime.kinds.symbols.decision import (
 from sillnet_edge.runtime.kinds.symbols.merit import Evidence, differing_at
 from sillnet_edge.store.folder import Model
 from sillnet_edge.store.manifest import File, StoredPicture
-from sillnet_edge.support.arrays import Floats, Pixels
+from sillnet_edge.support.arrays import Doubles, Floats, Pixels
 from sillnet_edge.vision.foreground import sides_touched
 from sillnet_edge.vision.geometry import whole
 from sillnet_edge.vision.misprint import misprint
@@ -159,7 +159,7 @@ class SymbolVerifier(Verifier):
                 # The whole frame is looked at only in case it is a crop, and its size proves nothing.
                 is_whole_frame = case.detection.confidence == 0
                 # Nor does that of a piece which the frame cuts off, and which matches poorly.
-                size_counts = not (is_whole_frame or (case.is_cut_off and odds < 0))
+                size_counts = not (is_whole_frame or (odds < 0 and case.is_cut_off))
                 evidence = Evidence(
                     case.candidate,
                     case.detection.threshold_margin + _WHOLE_FRAME_MARGIN * is_whole_frame,
@@ -201,9 +201,9 @@ class SymbolVerifier(Verifier):
         for _ in range(2):
             pairs = self._comparer.align(pairs, context.correct)
         inputs = self._comparer.inputs(pairs, context.correct)
-        odds, places = self._in_either_light(inputs, cases, context.bank)
-        cosines = [case.candidate.score for case in cases]
         leads = np.array([case.lead(context.bank) for case in cases])
+        odds, places = self._in_either_light(inputs, cases, leads)
+        cosines = [case.candidate.score for case in cases]
         # When both networks are sure, the straightened view would only agree.
         if doubtful := np.flatnonzero((odds < _SURE_ODDS) | (leads < _CLEAR_LEAD)).tolist():
             size = context.model.manifest.crop.size
@@ -228,11 +228,10 @@ class SymbolVerifier(Verifier):
         return detection._replace(box=box) if box and box.area else detection
 
     def _in_either_light(
-        self, inputs: Pixels, cases: Sequence[_Case], bank: Bank
+        self, inputs: Pixels, cases: Sequence[_Case], leads: Doubles
     ) -> tuple[Floats, Floats]:
         """A close match that fails gets a second hearing, in case it was the light that differed."""
         odds, places = self._comparer.verify(inputs)
-        leads = np.array([case.lead(bank) for case in cases])
         if again := np.flatnonzero((odds < 1) & (leads > _CLEAR_LEAD)).tolist():
             scenes = (None if cases[n].is_crop else cases[n].rgb for n in again)
             second, its_places = self._comparer.verify(
